@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from beamtrack.episodes import TRUTH_AXES, Episodes
+from beamtrack.formats.codebooks.reading import Beams
 from beamtrack.formats.guards import naming
 from beamtrack.radio.antennas import MeasuredPatterns
 from beamtrack.radio.codebook import Codebook
@@ -31,8 +32,13 @@ _DEFAULT_EPISODES, _DEFAULT_DURATION_S = 32, 20.0
 _TRACED_FRAMES = 2048  # At once, over all cells; more would leave the cache.
 
 
-def open_scenario(name_or_path: str | Path, overrides: Mapping[str, Any] | None = None) -> "Scenario":
-    """A built-in scenario or a TOML file, with the values at dotted keys such as `array.beams` replaced."""
+def open_scenario(
+    name_or_path: str | Path, overrides: Mapping[str, Any] | None = None, panel: Codebook | None = None
+) -> "Scenario":
+    """A built-in scenario or a TOML file, with the values at dotted keys such as `array.beams` replaced.
+
+    `panel` gives one array's size and beams, in place of those that the `[array]` table designs.
+    """
     overrides = overrides or {}
     if str(name_or_path).lower() in BUILT_IN:
         name, path = str(name_or_path).lower(), FOLDER / f"{str(name_or_path).lower()}.toml"
@@ -45,7 +51,7 @@ def open_scenario(name_or_path: str | Path, overrides: Mapping[str, Any] | None 
     replaceable = [
         key for key in ELEMENT_KEYS if "array.codebook" in overrides and f"array.{key}" not in overrides
     ]
-    return Scenario(read_scenario(path, overrides, name), name, replaceable)
+    return Scenario(read_scenario(path, overrides, name), name, replaceable, panel)
 
 
 class Scenario:
@@ -56,11 +62,17 @@ class Scenario:
 
     drive = None
 
-    def __init__(self, settings: ScenarioSettings, name: str, replaceable: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        settings: ScenarioSettings,
+        name: str,
+        replaceable: Collection[str] = (),
+        panel: Codebook | None = None,
+    ) -> None:
         self.settings, self.name, self.snr_db = settings, name, settings.snr_db
         notes: list[str] = []
         with naming(name):
-            designed = settings.array.design(notes, replaceable)
+            designed = settings.array.design(notes, replaceable) if panel is None else Beams(panel)
             self.codebook = self._whole_codebook(designed.codebook, settings.array.described)
             built = self._whole_codebook(settings.array.built_codebook(designed))
             self.sweeper = Sweeper(built, designed.patterns or settings.array.pattern, settings.user.array)
