@@ -6,6 +6,7 @@ import pytest
 from beamtrack import Codebook, Episodes, InputError, Status
 from beamtrack.training.augmentation import sometimes_mirrored
 from beamtrack.training.data import training_data
+from beamtrack.training.own_sources import OwnSources
 
 
 @pytest.fixture
@@ -74,3 +75,41 @@ def test_mirroring_swaps_left_and_right_of_a_shuffled_grid_with_wide_beams():
     random = np.random.default_rng(0)
     mirrored = next(filter(None, (sometimes_mirrored(drive(0.3), random) for _ in range(50))))
     np.testing.assert_allclose(mirrored.power_db, drive(-0.3).power_db, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "book",
+    [
+        Codebook.planar(2, 4).with_ue_beams(4).with_cells(2),
+        Codebook(8, ring=True),
+        Codebook.ula(4).with_panels(4),
+    ],
+)
+def test_mirroring_turns_both_ends_of_pairs_cells_and_rings_the_other_way(book):
+    layout, random = book.layout, np.random.default_rng(0)
+
+    def drive(side):
+        across, *rows = layout.coordinates.T
+        user = layout.ue_beam - layout.ue_beam.mean()
+        return Episodes((side * (across + 3 * user) + sum(rows) + 20 * layout.cell)[None, None], 0.1, book)
+
+    mirrored = next(filter(None, (sometimes_mirrored(drive(1), random) for _ in range(50))))
+    np.testing.assert_allclose(mirrored.power_db, drive(-1).power_db, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "book",
+    [Codebook(8, unordered=True), Codebook(4).with_ue_beams(3).select([0, 1, 3, 4, 5, 6, 7, 8, 9, 10, 11])],
+)
+def test_beams_without_mirror_images_are_never_mirrored(book):
+    episodes, random = Episodes(np.zeros((1, 1, book.beams)), 0.1, book), np.random.default_rng(0)
+    assert all(sometimes_mirrored(episodes, random) is None for _ in range(50))
+
+
+def test_pairs_are_trained_with_more_probes_than_one_station(episodes):
+    pairs = Episodes(np.tile(episodes.power_db, 4), 0.1, Codebook(8).with_ue_beams(4))
+    budgets = [
+        [batch.conditions.probes for batch in OwnSources([own], None, {}).validation()]
+        for own in (episodes, pairs)
+    ]
+    assert budgets == [[4, 8], [12, 24]]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from beamtrack.episodes import Episodes
+from beamtrack.radio.codebook import Codebook
 from beamtrack.trackers.common.lobes import measure_lobes
 
 BATCH_FRAMES = 129
@@ -35,15 +36,23 @@ def vary(episodes: Episodes, chosen: np.ndarray, random: np.random.Generator) ->
 
 def sometimes_mirrored(episodes: Episodes, random: np.random.Generator) -> Episodes | None:
     """Now and then, the episodes with left and right swapped, if the codebook allows it."""
-    layout = episodes.codebook.layout
-    if random.random() >= _MIRRORED_SHARE or layout.names - {"line", "planar", "wide"}:
+    if random.random() >= _MIRRORED_SHARE or (image := _mirror_images(episodes.codebook)) is None:
+        return None
+    return episodes.with_powers(episodes.power_db[..., image])
+
+
+def _mirror_images(codebook: Codebook) -> np.ndarray | None:
+    """[beam] The beam of the same cell with left and right swapped at both ends; None unless each has one."""
+    layout = codebook.layout
+    if codebook.unordered:
         return None
     across, *rows = layout.coordinates.T
-    groups = (*np.round(rows, 6), episodes.codebook.servable)
-    from_left, from_right = np.lexsort((across, *groups)), np.lexsort((-across, *groups))
-    if layout.names != {"line"} and np.ptp(across[from_left] + across[from_right]) > 1e-6:
-        return None
-    return episodes.with_powers(episodes.power_db[..., from_right[from_left.argsort()]])
+    kept = np.array([*np.round(rows, 6), codebook.servable, layout.cell])
+    from_left, from_right = (np.lexsort((side * across, side * layout.ue_beam, *kept)) for side in (1, -1))
+    image = from_right[from_left.argsort()]
+    # A plain line need not be even: its beams' order is what matters.
+    symmetric = layout.names == {"line"} or np.ptp(across + across[image]) <= 1e-6
+    return image if symmetric and not np.ptp(layout.ue_beam + layout.ue_beam[image]) else None
 
 
 def _has_wide_lobes(episodes: Episodes, chosen: np.ndarray) -> bool:

@@ -11,6 +11,7 @@ from beamtrack.loop import check_positions
 from beamtrack.metrics.dropouts import scorable_frames
 from beamtrack.partial_logs import check_recorded
 from beamtrack.protocol.accounting import probe_budget
+from beamtrack.radio.codebook import Codebook
 from beamtrack.radio.conditions import Conditions
 from beamtrack.simulation.scenario import Scenario
 from beamtrack.sources import SourceOptions, open_sources
@@ -21,6 +22,7 @@ from beamtrack.training.batches import TrainingBatch, batch_size, private_seed
 from beamtrack.training.split import Split, split_by_drive
 
 _TRAINING_BUDGETS, _VALIDATION_BUDGETS = (3, 4, 4, 4, 5, 6, 8), (4, 8)
+_LINKED_BUDGET_FACTOR = 3  # Pairs and cells take this many times the probes.
 _VALIDATION_FRAMES, _VALIDATION_EPISODES, _SIMULATED_VALIDATION_EPISODES = 1000, 64, 16
 _MOST_POWERS = 20_000_000  # Read at once from one source, unless one episode has more.
 _READ_AT_ONCE = 256  # Consecutive episodes from which one batch is drawn.
@@ -83,8 +85,9 @@ class OwnSources:
     def _seed(self, purpose: str) -> int:
         return private_seed(self._conditions.seed, purpose)
 
-    def _played_at(self, probes: int, beams: int, seed: int) -> Conditions:
-        budget: dict[str, Any] = {} if self._has_budget else {"probes": min(int(probes), beams)}
+    def _played_at(self, probes: int, codebook: Codebook, seed: int) -> Conditions:
+        probes *= _LINKED_BUDGET_FACTOR if codebook.layout.link.any() else 1
+        budget: dict[str, Any] = {} if self._has_budget else {"probes": min(int(probes), codebook.beams)}
         return replace(self._conditions, seed=seed, **budget)
 
     def validation(self) -> list[TrainingBatch]:
@@ -99,7 +102,7 @@ class OwnSources:
             if not scorable_frames(episodes)[:, 1:].any():
                 raise InputError(f"{source.name}: the held-out episodes have no signal to judge training by")
             for probes in _VALIDATION_BUDGETS[: 1 if self._has_budget else None]:
-                conditions = self._played_at(probes, beams, self._seed("validation"))
+                conditions = self._played_at(probes, source.codebook, self._seed("validation"))
                 batches.append(TrainingBatch(episodes, conditions, as_recorded=True))
         return batches
 
@@ -109,7 +112,7 @@ class OwnSources:
         place = random.choice(len(self._sources), p=self._shares)
         source, own, endless = self._sources[place], self.splits[place].trained_on, self._endless[place]
         beams, longest = source.codebook.beams, int(self._lengths[place].max())
-        conditions = self._played_at(random.choice(_TRAINING_BUDGETS), beams, seed)
+        conditions = self._played_at(random.choice(_TRAINING_BUDGETS), source.codebook, seed)
         if endless and longest <= 2 * BATCH_FRAMES:
             return TrainingBatch(source.take(0, batch_size(beams), seed), conditions)
         most_frames = min(_READ_AT_ONCE * BATCH_FRAMES, _MOST_POWERS // beams)

@@ -60,8 +60,9 @@ class Curriculum:
         seed = private_seed(self._seed, f"{'validation' if validation else 'batch'} {number}")
         random = np.random.default_rng(seed)
         radio, noisy = family.radio(random), random.random() < family.play.noisy_share
-        changes: Changes = {"array": {}} | (OWN_NOISE if not noisy and random.random() < 0.5 else {})
-        changes |= _timing(family, validation, random)
+        changes: Changes = {"array": {}} | _timing(family, validation, random)
+        if not noisy and random.random() < family.play.own_noise_share:
+            changes |= OWN_NOISE
         for part in (*family.parts, radio.changes):
             changes |= part(random) if callable(part) else part
         if random.random() < family.play.standing_share:

@@ -39,7 +39,11 @@ _CLEAR = Play((1, 2, 2, 3, 4, 4, 5, 6, 8, 16), 100, likeliest_snr_db=22, noisy_s
 _CIRCLING = _CLEAR._replace(budgets=(1, 1, 1, 1, 2, 2, 2, 3, 3, 4), noisy_share=0.8)
 _WALKING = _CLEAR._replace(standing_share=0.4, noisy_share=0.6)
 _PASSING = Play(
-    (1, 2, 2, 2, 3, 4, 4, 4, 4, 6, 8), 100, (20, 24, 32, 40, 48, 64, 96), noisy_share=0.15, standing_share=0
+    (1, 2, 2, 2, 3, 4, 4, 4, 4, 6, 8),
+    100,
+    (20, 24, 32, 40, 48, 64, 96, 128),
+    noisy_share=0.15,
+    standing_share=0,
 )
 _PLANAR = Play((1, 2, 2, 2, 3, 4, 4, 4, 4, 6, 8, 8, 16), 40, (128, 128, 128, 192))
 _SECTORS = _PLANAR._replace(noisy_share=0.7)
@@ -48,6 +52,7 @@ _MACRO = Play(
     40,
     (64, 96),
     noisy_share=0.45,
+    own_noise_share=0.1,
     same_frame_share=0.5,
     set_b_share=0.45,
     sparse_share=0.15,

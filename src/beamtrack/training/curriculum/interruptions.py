@@ -31,6 +31,6 @@ def _leave_gaps(power_db: np.ndarray, random: np.random.Generator) -> None:
     """Make runs of power_db[frame, beam] unrecorded. The first and the last frame stay."""
     longest, usual_run = min(_GAP_FRAMES[1], len(power_db) // 3), random.uniform(10, 50)
     start = 1 + int(usual_run * random.random())
-    while (stop := start + random.integers(_GAP_FRAMES[0], longest + 1)) < len(power_db):
+    while (stop := start + int(random.integers(_GAP_FRAMES[0], longest + 1))) < len(power_db):
         power_db[start:stop] = np.nan
         start = stop + int(usual_run * random.uniform(0.5, 1.5))

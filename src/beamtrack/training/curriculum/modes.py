@@ -17,6 +17,7 @@ class Play(NamedTuple):
     Attributes:
         budgets, frames: Those to draw from. A few batches have any budget up to half of the codebook.
         noisy_share: With added noise, whose power trackers are told.
+        own_noise_share: Of the others, those with a floor and jitter, of which trackers are not told.
         sparse_share: With probes only in every second to eighth frame.
     """
 
@@ -25,6 +26,7 @@ class Play(NamedTuple):
     frames: tuple[int, ...] = (128,)
     likeliest_snr_db: float = 30
     noisy_share: float = 0.88
+    own_noise_share: float = 0.5
     standing_share: float = 0.03
     same_frame_share: float = 0.08
     set_b_share: float = 0.03

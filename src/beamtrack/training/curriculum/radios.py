@@ -136,9 +136,10 @@ class _Grid(NamedTuple):
     def even_in_angle(self) -> Codebook:
         """Beams that are even in azimuth and elevation, over much the same directions."""
         widest_rad = np.arcsin(min(self.widest_u, 0.95))
+        lowest_rad, highest_rad = np.arcsin(np.clip(self.v_range, -0.8, 0.8))
         azimuth_rad, elevation_rad = np.meshgrid(
             np.linspace(-widest_rad, widest_rad, self.beams[1]),
-            np.linspace(*np.arcsin(np.clip(self.v_range, -0.8, 0.8)), 2 * self.beams[0] + 1)[1::2],
+            np.linspace(lowest_rad, highest_rad, 2 * self.beams[0] + 1)[1::2],
         )
         beam_u, beam_v = (np.sin(azimuth_rad) * np.cos(elevation_rad)).ravel(), np.sin(elevation_rad).ravel()
         return Codebook(len(beam_u), beam_u, beam_v=beam_v, array_shape=self.shape)

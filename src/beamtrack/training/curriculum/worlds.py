@@ -33,7 +33,7 @@ _CELLS_CENTRE_M = 70.0  # Along the first station's broadside, where the routes 
 def pick(random: np.random.Generator, options: Sequence[_Option] | Mapping[_Option, float]) -> _Option:
     """One of the options, all alike or by their weights."""
     if not isinstance(options, Mapping):
-        return options[random.integers(len(options))]
+        return options[int(random.integers(len(options)))]
     weights = np.array(list(options.values()), float)
     return list(options)[random.choice(len(options), p=weights / weights.sum())]
 
@@ -73,17 +73,25 @@ def rich_scatter(random: np.random.Generator) -> Changes:
 def smooth_walls(random: np.random.Generator) -> Changes:
     """Mirrors and sharp shadows with no diffuse paths, as a ray tracer gives.
 
-    The reflections are strong and lasting, as along a street, or weaker and brief, as across a square.
+    Reflections last, as along a street, or are weaker and brief, as across a square. Those off near walls
+    are hardly later than the direct path, so they make it fade.
     """
     lasting = {"count": 10, "loss_db": [1, 18], "share": [0.3, 0.85], "length_m": [15, 200]}
     brief = {"count": 16, "loss_db": [3, 26], "share": [0.15, 0.6], "length_m": [2, 50]}
+    near = {
+        "count": 12,
+        "loss_db": [0, 12],
+        "share": [0.5, 0.9],
+        "length_m": [15, 200],
+        "distance_m": [2, 50],
+    }
     edge_m = pick(random, ([0.02, 0.3], [0.02, 0.3], [0.2, 3]))
-    walls = lasting if random.random() < 0.55 else brief
+    walls = pick(random, (lasting, brief, near))
     return {
         "world": {
             "shadowing_db": [0, 2],
-            "ground_loss_db": [2, 20],
-            "walls": walls | {"distance_m": [4, 200], "edge_m": edge_m},
+            "ground_loss_db": [1, 16],
+            "walls": {"distance_m": [4, 200], "edge_m": edge_m} | walls,
             "long_blockage": {
                 "share": [0.05, 0.55],
                 "length_m": [15, 100],
