@@ -13,6 +13,7 @@ from beamtrack.loop import play
 from beamtrack.trackers.classifier import Classifier
 from beamtrack.trackers.learned import LearnedTracker, _spaced, codebook_difference, codebook_identity
 from beamtrack.training.batches import TrainingBatch
+from beamtrack.training.gradients import OwnGradients
 from beamtrack.training.own_sources import OwnSources
 from beamtrack.training.scoring import score
 from beamtrack.training.site_learner import SiteLearner
@@ -42,8 +43,8 @@ def jumping(codebook, episodes=10, frames=17):
 
 def trained(tracker, dataset, steps, path):
     learner = SiteLearner(tracker, "classifier", dataset, None)
-    for _ in range(steps):
-        learner.step(0.0)
+    for _ in OwnGradients(0).of_round(learner, 0, steps):
+        learner.optimiser.step(0.0)
     learner.export(path, {})
     return replace(tracker, model=str(path))
 

@@ -19,6 +19,7 @@ from beamtrack.trackers.lstm import Lstm
 from beamtrack.trackers.models import SHIPPED, open_network
 from beamtrack.training.batches import TrainingBatch
 from beamtrack.training.belief_learner import BeliefLearner
+from beamtrack.training.gradients import OwnGradients
 from beamtrack.training.lstm_learner import LstmLearner
 from beamtrack.training.model_file import load_weights
 from beamtrack.training.own_sources import OwnSources
@@ -44,8 +45,8 @@ def test_training_learns_and_the_exported_network_equals_the_trained_one(name, l
     (learner_class, tracker_class), dataset = KINDS[name], OwnSources([recording], None, {"probes": 4})
     learner, losses = learner_class(tracker_class(), dataset, None, {}, 0), []
     for steps in (1, 150):
-        for _ in range(steps):
-            learner.step(0.0)
+        for _ in OwnGradients(0).of_round(learner, steps, steps):
+            learner.optimiser.step(0.0)
         learner.export(path := tmp_path / f"{steps}.onnx", {})
         losses.append(score(tracker_class(model=str(path)), dataset.validation(), True).loss_db)
     assert losses[1] < 0.7 * losses[0]
@@ -146,9 +147,8 @@ def test_a_stopped_run_leaves_a_checkpoint_that_repeating_it_keeps(recording, tm
         quick("lstm:window=9")
     assert start.read_bytes() == saved
     result = quick("lstm", start=start)
-    assert result.before is not None
     assert open_network(result.path).settings["window"] == 9
-    assert not start.exists()
+    assert list(tmp_path.iterdir()) == [result.path]
 
 
 def test_a_file_that_appears_during_training_is_not_replaced(recording, tmp_path):
@@ -170,7 +170,7 @@ def test_a_shuffled_line_trains_as_the_line_in_order(name, line_of_sight):
         dataset = SimpleNamespace(batch=lambda _, batch=batch: batch, recorded_beams=0, codebooks=[])
         torch.manual_seed(0)
         learner = learner_class(tracker_class(), dataset, None, {}, 0)
-        learner.step(0.0)
+        next(learner.endless_losses(0)).backward()
         weights.append([parameter.grad for parameter in learner.network.parameters()])
     torch.testing.assert_close(*weights)
 
@@ -197,6 +197,10 @@ def test_the_command_prints_before_and_after(recording, tmp_path):
         ({"tracker": "lstm:window=9", "start": "shipped"}, "keeps its sizes"),
         ({"start": SHIPPED / "lstm.onnx"}, "is for lstm"),
         ({"minutes": 0}, "minutes"),
+        ({"minutes": 1, "steps": 1}, "minutes or steps, not both"),
+        ({"workers": 0}, "workers"),
+        ({"tracker": "pf", "out": "m.toml", "steps": 5}, "networks only"),
+        ({"tracker": "position", "out": "m.npz", "workers": 2}, "networks only"),
         ({"episodes": 1}, "holds out whole drives"),
         ({"sources": numbered(6, drive=np.zeros(6, int))}, "gaps cut it"),
         ({"sources": Episodes(np.where(np.eye(8)[None], 0, np.nan).repeat(5, axis=0), 0.1)}, "are missing"),

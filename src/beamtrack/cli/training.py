@@ -10,6 +10,7 @@ from beamtrack.cli.flags import with_flags
 from beamtrack.formats.options import SourceOptions
 from beamtrack.paper_experiments.options import PaperOptions
 from beamtrack.radio.conditions import Conditions
+from beamtrack.support.settings import build
 from beamtrack.training.options import UNUSED_CONDITIONS, TrainingOptions
 
 
@@ -36,13 +37,14 @@ def train(
     from beamtrack.training.scoring import Score
     from beamtrack.training.train import train
 
-    seconds = 60 * settings.get("minutes", TrainingOptions.minutes)
-    with terminal.progress_bar("seconds") as bar:
+    options = build(TrainingOptions, {name: settings.get(name) for name in ("minutes", "steps")}, "train")
+    total, unit = (options.steps, "steps") if options.steps else (options.seconds, "seconds")
+    with terminal.progress_bar(unit) as bar:
 
         def progress(share: float, score: Score | None) -> None:
-            bar(round(seconds * share), math.ceil(seconds))
+            bar(round(total * share), math.ceil(total))
             if score:
-                terminal.show_lines(f"{share:4.0%} of the time, held out: {score}")
+                terminal.show_lines(f"{share:4.0%} done, held out: {score}")
 
         result = train(sources or [], tracker, out=out, progress=progress, **settings)
     unhelpful = "holds the model that it started from" if result.written else "is left as it was"

@@ -109,6 +109,7 @@ def _train_and_test(
             f"{name}:{typed},{_PAPERS_RULE}",
             out=Path(folder) / ("model.onnx" if model.window else "model.toml"),
             minutes=minutes,
+            workers=1,  # The trainings already share the cores.
             probes=model.probes,
             snr_db=model.snr_db,
             seed=private_seed(seed, f"paper {training}"),

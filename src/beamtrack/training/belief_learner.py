@@ -46,14 +46,15 @@ class BeliefLearner(ClosedLoopLearner):
         if start:
             load_weights(self.network, start)
         super().__init__(dataset, Optimiser(self.network, 4e-4 if start and dataset.codebooks else 1.8e-3))
-        self._tracker, self._random = tracker, np.random.default_rng(seed)
+        self._tracker = tracker
         self._example: Sequence[np.ndarray] = ()
 
     def losses(self, batch: TrainingBatch) -> Iterator[Tensor]:
         episodes, conditions, as_recorded = as_seen_by(self._tracker, batch)
         unrolled = Unrolled(self.network, carried=3)
         # The rule is varied, so that the network suits whatever constants are fitted to it afterwards.
-        rule = Rule(*np.array(self.rule) * np.exp(self._random.normal(size=len(self.rule)) * _RULE_SPREAD))
+        random = np.random.default_rng(conditions.seed)
+        rule = Rule(*np.array(self.rule) * np.exp(random.normal(size=len(self.rule)) * _RULE_SPREAD))
         stated = self.network.sizes | {"rule": rule._asdict()} | ({} if as_recorded else {"adapted_beams": 0})
         loop = Loop(episodes, conditions)
         frames = play_frames(self._tracker.with_network(Network(unrolled, "belief", stated, {})), loop)
@@ -69,6 +70,7 @@ class BeliefLearner(ClosedLoopLearner):
 
     def export(self, path: Path, recipe: dict[str, Any]) -> None:
         """Write the averaged weights as a model file."""
+        next(self.losses(self._dataset.batch(0)))  # For its example input.
         settings = self.network.sizes | {"rule": self.rule._asdict()}
         about = {"tracker": "belief", "settings": settings, "recipe": recipe}
         export_network(self.optimiser.average.module, self._example, INPUTS, OUTPUTS, _FREE_AXES, about, path)

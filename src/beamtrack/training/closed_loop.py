@@ -1,6 +1,8 @@
 """Truncated backpropagation through the loop: a network learns from the probes that it chose itself."""
 
+import itertools
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,9 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from beamtrack.training.batches import Dataset, TrainingBatch
+from beamtrack.training.learner import BATCHES_AT_ONCE
 from beamtrack.training.optimiser import Optimiser
-
-_BATCHES_AT_ONCE = 8  # Taking turns, so that consecutive steps see unlike conditions.
 
 
 class Unrolled:
@@ -57,20 +58,19 @@ class ClosedLoopLearner(ABC):
     """Plays several batches in turn, a stretch of frames at a time, with a step of descent after each."""
 
     def __init__(self, dataset: Dataset, optimiser: Optimiser) -> None:
-        self.optimiser, self._dataset, self._batches = optimiser, dataset, 0
-        self._running: list[Iterator[Tensor]] = []
+        self.optimiser, self._dataset = optimiser, dataset
 
     @abstractmethod
     def losses(self, batch: TrainingBatch) -> Iterator[Tensor]:
         """The loss of each stretch of the batch's frames in turn."""
 
-    def step(self, progress: float) -> None:
-        """Play a stretch of one batch and learn from it."""
+    def endless_losses(self, first_batch: int) -> Iterator[Tensor]:
+        running: deque[Iterator[Tensor]] = deque()
+        numbers = itertools.count(first_batch)
         while True:
-            if len(self._running) < _BATCHES_AT_ONCE:
-                self._running.insert(0, self.losses(self._dataset.batch(self._batches)))
-                self._batches += 1
-            losses = self._running.pop(0)
+            if len(running) < BATCHES_AT_ONCE:
+                running.appendleft(self.losses(self._dataset.batch(next(numbers))))
+            losses = running.popleft()
             if (loss := next(losses, None)) is not None:
-                self._running.append(losses)
-                return self.optimiser.step(loss, progress)
+                running.append(losses)
+                yield loss

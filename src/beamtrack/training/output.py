@@ -1,25 +1,30 @@
 """Where `train` writes. It replaces no file unless it is asked to."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from beamtrack.support.errors import InputError
 from beamtrack.support.files import atomic_path
 from beamtrack.trackers.models import model_owner
+from beamtrack.training.run_state import RunState
 
 
 class Output:
     """The model file, and beside it the checkpoint, which holds the best model of a run until that ends.
 
-    Making one refuses, before any work, what could not be written at the end.
+    A network's checkpoint comes with the state of its training. The files are written in such an order that
+    a run can be killed at any moment. Making an `Output` refuses, before any work, what could not be written
+    at the end.
     """
 
     def __init__(self, path: Path, start: Path | None, overwrite: bool) -> None:
         self.path, self.checkpoint = path, path.with_suffix(f".checkpoint{path.suffix}")
-        self._overwrite = overwrite
-        self._has_saved = start is not None and start.resolve() == self.checkpoint.resolve()
-        if self.checkpoint.exists() and not (overwrite or self._has_saved):
+        self._state_path = self.checkpoint.with_name(f"{self.checkpoint.name}.state")
+        self._start, self._overwrite = start, overwrite
+        self._goes_on = self._has_saved = start is not None and start.resolve() == self.checkpoint.resolve()
+        if self.checkpoint.exists() and not (overwrite or self._goes_on):
             raise InputError(
                 f"{self.checkpoint} is left from a run that was stopped or is still going; "
                 f"go on from it with --from {self.checkpoint}, or start again with --overwrite"
@@ -35,10 +40,28 @@ class Output:
         except OSError as error:
             raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
+    def stopped_run(self) -> RunState | None:
+        """The state to go on from, if training starts from a checkpoint that has one."""
+        if not (self._goes_on and self._state_path.exists()):
+            return None
+        state = RunState.read(self._state_path)
+        self._has_saved = state.has_result
+        return state
+
+    def begin(self, state: RunState) -> None:
+        """Write a run's first state. Until a model beats the start, the checkpoint is a copy of that."""
+        if not self._goes_on:
+            self.checkpoint.unlink(missing_ok=True)
+        self.save_state(state)
+        if self._start and not self._goes_on:
+            _copy(self._start, self.checkpoint)
+
+    def save_state(self, state: RunState) -> None:
+        replace(state, has_result=self._has_saved).write(self._state_path)
+
     def save(self, model: Path) -> None:
         """Keep a copy of the best model so far."""
-        with atomic_path(self.checkpoint) as partial:
-            shutil.copyfile(model, partial)
+        _copy(model, self.checkpoint)
         self._has_saved = True
 
     def finish(self, unchanged: Path | None) -> bool:
@@ -46,16 +69,22 @@ class Output:
 
         If none was saved, the `unchanged` model that training began with serves, but it replaces nothing.
         """
-        if not self._has_saved and (unchanged is None or self.path.exists()):
-            return False
-        if self.path.exists() and not self._overwrite:
+        is_written = self._has_saved or not (unchanged is None or self.path.exists())
+        if is_written and self.path.exists() and not self._overwrite:
             raise InputError(f"{self.path} appeared during training, so the model stays in {self.checkpoint}")
         if self._has_saved:
             self.checkpoint.replace(self.path)
-        elif unchanged:
-            with atomic_path(self.path) as partial:
-                shutil.copyfile(unchanged, partial)
-        return True
+        elif is_written and unchanged:
+            _copy(unchanged, self.path)
+        if self._state_path.exists():
+            self.checkpoint.unlink(missing_ok=True)
+            self._state_path.unlink()
+        return is_written
+
+
+def _copy(model: Path, target: Path) -> None:
+    with atomic_path(target) as partial:
+        shutil.copyfile(model, partial)
 
 
 def _is_model(path: Path) -> bool:

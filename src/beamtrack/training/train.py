@@ -3,12 +3,14 @@
 import dataclasses
 import time
 from collections.abc import Callable, Sequence
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from beamtrack.episodes import Source
 from beamtrack.protocol.blame import blamed
 from beamtrack.protocol.interface import Tracker
 from beamtrack.protocol.layouts import declared_layouts
@@ -17,7 +19,7 @@ from beamtrack.sources import SourceOptions, Spec
 from beamtrack.support.errors import InputError, import_extra
 from beamtrack.support.settings import build, split_settings
 from beamtrack.support.version import __version__
-from beamtrack.trackers.models import network_path, open_network
+from beamtrack.trackers.models import network_path, open_network, plain_settings
 from beamtrack.trackers.position import Position
 from beamtrack.trackers.registry import DEFAULT_TRACKER, make_tracker
 from beamtrack.training.batches import Dataset
@@ -26,12 +28,13 @@ from beamtrack.training.fitting import FreeSettings, fit_settings, write_fitted
 from beamtrack.training.options import UNUSED_CONDITIONS, TrainingOptions
 from beamtrack.training.output import Output
 from beamtrack.training.own_sources import OwnSources, open_complete
+from beamtrack.training.run_state import RunState
 from beamtrack.training.scoring import Score, score
 from beamtrack.training.site_mapping import SiteSurvey
 from beamtrack.training.trainee import Trainee
 
 Progress = Callable[[float, Score | None], None]
-"""Takes the share of the time used, and the score whenever the held-out episodes have just been played."""
+"""Takes the share that is done, and the score whenever the held-out episodes have just been played."""
 
 _UNTRAINED_RIVAL = "scan"  # It handles every layout and every way of probing.
 
@@ -77,8 +80,8 @@ def train(
         sources: Files, folders, scenarios or `Episodes`. With none, the simulated curriculum.
         tracker: A spec or a tracker object. After the name of `belief` or `lstm` come a new network's sizes.
             A fit leaves the settings in a spec as they are, and takes those of an object as its start.
-        settings: `start`, `minutes`, `episodes` and `overwrite` (see `TrainingOptions`), and the fields of
-            `Conditions` and of `SourceOptions`.
+        settings: `start`, `minutes`, `steps`, `workers`, `episodes` and `overwrite` (see `TrainingOptions`),
+            and the fields of `Conditions` and of `SourceOptions`.
 
     Raises:
         InputError: Before any work, if `out` or its checkpoint exists and `overwrite` is not given.
@@ -89,11 +92,13 @@ def train(
     for name in sorted(conditions.keys() & UNUSED_CONDITIONS):
         raise InputError(f"train: {name} does not apply, as training lowers the loss within the probe budget")
     trainee = Trainee.of(tracker, Path(out), options.start)
+    if not trainee.has_weights and (options.steps or (options.workers or 1) > 1):
+        raise InputError("train: steps and workers apply to networks only; fits and maps take minutes")
     output = Output(Path(out), trainee.start, options.overwrite)
-    dataset, notes = _dataset(sources, trainee, options.episodes, conditions, reading)
-    recipe = {"beamtrack": __version__, "sources": dataset.name, "minutes": options.minutes, "seed": seed}
+    dataset, opened, notes = _dataset(sources, trainee, options.episodes, conditions, reading)
+    recipe = {"beamtrack": __version__, "sources": dataset.name, **options.length, "seed": seed}
     recipe |= {name: _as_text(value) for name, value in (conditions | reading).items() if name != "seed"}
-    seconds, began = 60 * options.minutes, time.monotonic()
+    seconds, began = options.seconds, time.monotonic()
 
     def tick(latest: Score | None = None, share: float | None = None) -> None:
         if progress:
@@ -102,9 +107,11 @@ def train(
     with threadpool_limits(1), blamed(trainee.name):
         if isinstance(dataset, SiteSurvey):
             result = _map_site(trainee, dataset, seconds, recipe, output, tick)
+        elif trainee.has_weights:
+            state = _first_state(trainee, opened, options, recipe, output)
+            result = _train_weights(trainee, dataset, options, state, output, tick)
         else:
-            work = _train_weights if trainee.has_weights else _fit
-            result = work(trainee, dataset, seconds, recipe, output, tick)
+            result = _fit(trainee, dataset, seconds, recipe, output, tick)
     return dataclasses.replace(result, notes=notes + result.notes)
 
 
@@ -117,56 +124,66 @@ def _as_text(value: object) -> str:
 
 def _dataset(
     sources: Any, trainee: Trainee, episodes: int | None, conditions: dict[str, Any], reading: dict[str, Any]
-) -> tuple[Dataset | SiteSurvey, tuple[str, ...]]:
+) -> tuple[Dataset | SiteSurvey, list[Source], tuple[str, ...]]:
     maps_site = isinstance(trainee.tracker, Position)
     if maps_site or not isinstance(sources, list | tuple) or sources:
         opened, notes = open_complete(sources, reading, episodes)
-        return (SiteSurvey if maps_site else OwnSources)(opened, episodes, conditions), notes
+        return (SiteSurvey if maps_site else OwnSources)(opened, episodes, conditions), opened, notes
     for name in (*conditions, *reading, *["episodes"] * bool(episodes)):
         if name != "seed":
             raise InputError(f"train: {name} needs a SOURCE; the simulated curriculum draws its own settings")
-    layouts = frozenset({"line"}) if trainee.has_weights else declared_layouts(trainee.tracker)
-    return Curriculum(int(conditions.get("seed", 0)), layouts), ()
+    return Curriculum(int(conditions.get("seed", 0)), declared_layouts(trainee.tracker)), [], ()
+
+
+def _first_state(
+    trainee: Trainee, sources: list[Source], options: TrainingOptions, recipe: dict[str, Any], output: Output
+) -> RunState:
+    """That of a new run, or of the stopped one that `--from` names."""
+    request = {name: value for name, value in recipe.items() if name != "minutes"}
+    contents = "".join(source.fingerprint() for source in sources)
+    request |= {"episodes": options.episodes, "source digest": sha256(contents.encode()).hexdigest()[:12]}
+    if trainee.has_shipped_weights:  # The model of any other network checks its tracker's settings itself.
+        request |= {name: value for name, value in plain_settings(trainee.tracker).items() if name != "model"}
+    if (state := output.stopped_run()) is None:
+        origin = {"from": open_network(trainee.start).recipe} if trainee.start else {}
+        return RunState(request, recipe | origin)
+    if options.steps:
+        request["workers"] = options.workers or state.recipe["workers"]
+    state.check_same(request, output.checkpoint)
+    state.recipe |= recipe
+    return state
 
 
 def _train_weights(
     trainee: Trainee,
     dataset: Dataset,
-    seconds: float,
-    recipe: dict[str, Any],
+    options: TrainingOptions,
+    state: RunState,
     output: Output,
     tick: Callable[..., None],
 ) -> TrainResult:
-    if trainee.start:
-        recipe["from"] = open_network(trainee.start).recipe
-    networks, validation = import_extra("beamtrack.training.networks", "train"), dataset.validation()
+    networks, goes_on = import_extra("beamtrack.training.networks", "train"), bool(state.arrays)
+    with networks.NetworkTraining(trainee, dataset, options, state, output) as training:
+        validation = dataset.validation()
 
-    def validate(model: Path) -> Score:
-        return score(trainee.with_model(model), validation, dataset.pooled)
+        def validate(model: Path) -> Score:
+            return score(trainee.with_model(model), validation, dataset.pooled)
 
-    before = validate(trainee.start) if trainee.start else None
-    used = 0.0  # A network's clock starts once all is loaded and compiled.
-
-    def stepped(share: float) -> None:
-        nonlocal used
-        tick(None, used := max(used, share))
-
-    tick(before, used)
-    shipped = network_path("shipped", trainee.name)
-    if trainee.has_shipped_weights:
-        rival, advice = "the shipped model", "adapt the shipped model with --from shipped"
-        baseline = before if before and trainee.start == shipped else validate(shipped)
-    else:
-        rival, advice = f"{_UNTRAINED_RIVAL}, which needs no training,", "on more drives"
-        baseline = score(make_tracker(_UNTRAINED_RIVAL), validation, dataset.pooled)
-    best: Score | None = None
-    for candidate in networks.trained_models(trainee, dataset, seconds, recipe, stepped):
-        latest = validate(candidate)
-        if best is None or latest.cost_db < best.cost_db:
-            best = latest
-            if before is None or best.cost_db < before.cost_db:
-                output.save(candidate)
-        tick(latest, used)
+        first = validate(trainee.start) if trainee.start else None
+        if not goes_on:
+            state.before = first
+        elif first != state.before:  # A model of this run, which may be newer than the state.
+            training.keep_if_best(output.checkpoint, first)
+        tick(first, state.share)
+        shipped = network_path("shipped", trainee.name)
+        if trainee.has_shipped_weights:
+            rival, advice = "the shipped model", "adapt the shipped model with --from shipped"
+            baseline = first if first and trainee.start == shipped else validate(shipped)
+        else:
+            rival, advice = f"{_UNTRAINED_RIVAL}, which needs no training,", "on more drives"
+            baseline = score(make_tracker(_UNTRAINED_RIVAL), validation, dataset.pooled)
+        training.run(validate, tick)
+    before, best = state.before, state.best
     assert best is not None
     result = TrainResult(output.path, before, best, (), baseline, output.finish(trainee.start))
     kept = best if result.improved else before
