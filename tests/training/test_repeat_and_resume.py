@@ -9,6 +9,7 @@ from importlib import import_module
 from threading import Lock
 
 import numpy as np
+import onnx
 import psutil
 import pytest
 import torch
@@ -17,7 +18,6 @@ import beamtrack
 from beamtrack import Codebook, Episodes, InputError, LearnedTracker
 from beamtrack.trackers.models import SHIPPED, open_network
 from beamtrack.training import gradients, schedule
-from beamtrack.training.model_file import load_weights
 from beamtrack.training.optimiser import Optimiser
 from beamtrack.training.scoring import Score
 
@@ -86,8 +86,8 @@ def test_a_stopped_run_ends_as_an_unbroken_one(tracker, start, workers, tmp_path
     assert (resumed.before, resumed.after) == (whole.before, whole.after)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.onnx", "whole.onnx"]
     if workers > 1:
-        load_weights(network := NoisyNetwork(8), whole.path)
-        assert network.normalise.running_mean.all()
+        stored = {tensor.name: tensor for tensor in onnx.load(whole.path).graph.initializer}
+        assert onnx.numpy_helper.to_array(stored["normalise.running_mean"]).all()
 
 
 def test_a_run_goes_on_only_as_it_began(tmp_path):

@@ -132,7 +132,13 @@ def _dataset(
     for name in (*conditions, *reading, *["episodes"] * bool(episodes)):
         if name != "seed":
             raise InputError(f"train: {name} needs a SOURCE; the simulated curriculum draws its own settings")
-    return Curriculum(int(conditions.get("seed", 0)), declared_layouts(trainee.tracker)), [], ()
+    curriculum = Curriculum(
+        int(conditions.get("seed", 0)),
+        declared_layouts(trainee.tracker),
+        same_frame=hasattr(trainee.tracker, "choose"),
+        played_twice=trainee.has_weights and trainee.name == "belief",
+    )
+    return curriculum, [], ()
 
 
 def _first_state(
