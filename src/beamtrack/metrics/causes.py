@@ -41,6 +41,7 @@ def loss_causes(
         episodes.power_db,
         episodes.best_beam,
         episodes.codebook.neighbours,
+        episodes.codebook.neighbours.max() >= 0,
         served.astype(np.int64),
         np.ascontiguousarray(loss_db),
         latest_heard,
@@ -56,6 +57,7 @@ def _causes(
     power_db: np.ndarray,
     best_beam: np.ndarray,
     neighbours: np.ndarray,
+    has_lobes: bool,
     served: np.ndarray,
     loss_db: np.ndarray,
     latest_heard: np.ndarray,
@@ -63,7 +65,6 @@ def _causes(
     """latest_heard[frame] is the last frame whose report can arrive before that frame's beam is named."""
     causes = np.zeros(served.shape, np.int8)
     queue, seen = np.empty(len(neighbours), np.int64), np.zeros(len(neighbours), np.bool_)
-    has_lobes = neighbours.max() >= 0
     for episode in range(len(served)):
         own_db, best = power_db[episode], best_beam[episode]
         latest_drop, was_falling = 0, False

@@ -4,6 +4,8 @@ For amplitudes a and delays τ it is Σ a_p·conj(a_q)·sinc(B·τ_p - B·τ_q) 
 called `cycles`: how often a path's phase turns across the band.
 """
 
+import math
+
 import numpy as np
 
 from beamtrack.support.jit import kernel
@@ -15,7 +17,7 @@ BLOCK_VALUES = 2**16
 def band_power(amplitude: np.ndarray, cycles: np.ndarray) -> np.ndarray:
     """power[frame, combiner, beam] of amplitude[frame, combiner, path, beam] and cycles[frame, path]."""
     power = np.empty((*amplitude.shape[:2], amplitude.shape[3]), np.float32)
-    _band_power(_parts(amplitude), np.ascontiguousarray(cycles, np.float64), power)
+    _band_power(_parts(amplitude), _overlaps(np.ascontiguousarray(cycles, np.float64)), power)
     return power
 
 
@@ -51,25 +53,26 @@ def _overlaps(cycles: np.ndarray) -> np.ndarray:
     """[frame, path, earlier path] 2·sinc of the difference in cycles, and 0 where the path is not earlier."""
     frames, paths = cycles.shape
     overlap = np.zeros((frames, paths, paths), np.float32)
+    sin, cos = np.empty(paths), np.empty(paths)
     for frame in range(frames):
-        phase = np.pi * cycles[frame]
-        sin, cos = np.sin(phase), np.cos(phase)
         for path in range(paths):
+            phase = np.pi * cycles[frame, path]
+            sin[path], cos[path] = math.sin(phase), math.cos(phase)
             for earlier in range(path):
-                gap = phase[path] - phase[earlier]
+                gap = phase - np.pi * cycles[frame, earlier]
                 sine = sin[path] * cos[earlier] - cos[path] * sin[earlier]
                 overlap[frame, path, earlier] = 2 * sine / gap if abs(gap) > 1e-6 else 2.0
     return overlap
 
 
 @kernel
-def _band_power(parts: np.ndarray, cycles: np.ndarray, power: np.ndarray) -> None:
+def _band_power(parts: np.ndarray, overlaps: np.ndarray, power: np.ndarray) -> None:
     frames, combiners, paths, width = parts.shape
-    overlaps = _overlaps(cycles)
     total, mixed = np.empty(width, np.float32), np.empty(width, np.float32)
     for frame in range(frames):
         for combiner in range(combiners):
-            total[:] = 0
+            for i in range(width):
+                total[i] = 0
             for path in range(paths):
                 own = parts[frame, combiner, path]
                 for i in range(width):

@@ -1,10 +1,34 @@
-"""How kernels are compiled."""
+"""How kernels are compiled. A first run waits for that, so nothing is compiled that is not needed."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-import numba
+from numba import types
+from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
+
+
+class _Callee(CPUDispatcher):
+    """A kernel as other kernels call it. Numba would compile it anew for each constant and integer size."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        kinds = map(types.unliteral, args)
+        widened = [types.int64 if kind in types.signed_domain else kind for kind in kinds]
+        return super().get_call_template(widened, kws)
+
+
+class _Kernel(CPUDispatcher):
+    """A kernel as Python calls it. Unpacking the arguments may take longer to compile than the rest."""
+
+    @cached_property
+    def _callee(self) -> _Callee:
+        return _Callee(self.py_func, targetoptions=self.targetoptions | {"no_cpython_wrapper": True})
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self._callee)
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -12,12 +36,15 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 
     Arithmetic is strict IEEE. With `fastmath`, the rounding would depend on the processor and on what was in
     the cache, and a closed loop turns one bit into another drive.
+
+    Write loops: array expressions, and above all assigning an array to a slice, take seconds to compile.
+    Rows unpacked from an array, as in `a, b = np.empty((2, n))`, give loops that never vectorise.
     """
-    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}  # That wrapper only costs time to compile.
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither the install nor the user's cache folder can be written.
-        return numba.njit(**options)(function)
+    options |= {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = _Kernel(function, targetoptions=options)
+    with suppress(RuntimeError):  # Neither the install nor the user's cache folder can be written.
+        compiled.enable_caching()
+    return compiled
 
 
 def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
