@@ -23,7 +23,7 @@ from beamtrack.radio.conditions import Conditions
 from beamtrack.radio.feedback import Feedback, measure
 from beamtrack.radio.positioning import with_position_error
 from beamtrack.support.errors import InputError
-from beamtrack.support.jit import kernel
+from beamtrack.support.jit import lean_kernel
 
 NO_RANK = -1
 
@@ -166,7 +166,7 @@ def _given_positions_m(episodes: Episodes, conditions: Conditions, numbers: np.n
     return with_position_error(user_m, conditions.position_error_m, episodes.frame_period_s, keys)
 
 
-@kernel
+@lean_kernel
 def _rank_best(
     scores: np.ndarray,
     true_db: np.ndarray,
@@ -177,20 +177,27 @@ def _rank_best(
     acquired: np.ndarray,
     best_rank: np.ndarray,
 ) -> None:
-    """Fill best_rank[episode, frame]. Of beams with equal true power any is the best, as for `top1`."""
-    score = np.empty(scores.shape[1])
+    """Fill best_rank[episode, frame]. Of beams with equal true power any is the best, as for `top1`.
+
+    The loops over all beams have no branch, so that they vectorise.
+    """
     for episode in range(len(scores)):
-        power_db, best, own = true_db[episode, frame], best_db[episode, frame], served[episode, frame]
+        score, power_db = scores[episode], true_db[episode, frame]
+        best, own = best_db[episode, frame], served[episode, frame]
+        own_score = np.inf if acquired[episode, frame] else np.nextafter(np.float64(score[own]), np.inf)
+        first, last = len(score), -1
         for beam in range(len(score)):
-            score[beam] = scores[episode, beam]
-        score[own] = np.inf if acquired[episode, frame] else np.nextafter(score[own], np.inf)
+            is_best = power_db[beam] == best
+            first, last = min(first, beam if is_best else len(score)), max(last, beam if is_best else -1)
         best_score = -np.inf
-        for beam in range(len(score)):
-            if power_db[beam] == best and servable[beam] and score[beam] > best_score:
-                best_score = score[beam]
+        for beam in range(first, last + 1):
+            beam_score = own_score if beam == own else score[beam]
+            if power_db[beam] == best and servable[beam] and beam_score > best_score:
+                best_score = beam_score
         ahead = 0
         for beam in range(len(score)):
-            ahead += servable[beam] & (power_db[beam] != best) & (not score[beam] < best_score)
+            beam_score = own_score if beam == own else score[beam]
+            ahead += servable[beam] & (power_db[beam] != best) & (not beam_score < best_score)
         best_rank[episode, frame] = ahead
 
 

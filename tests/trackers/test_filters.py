@@ -41,14 +41,14 @@ def readings_of_a_ramp(frames):
 
 
 def resample(cloud, weight, offset):
-    scratch = np.empty((2, len(weight)), np.float32), np.empty((2, len(weight) + 1), np.uint32)
+    scratch = np.empty_like(cloud), np.empty((2, len(weight) + 1), np.uint32)
     particles.resample(cloud, weight.cumsum(), offset, *scratch)
 
 
 @AXES
 def test_particles_match_the_kalman_answer_on_a_linear_problem(axes):
     exact, cloud = exact_filter(axes), np.zeros((2 * axes, 100_000), np.float32)
-    gaussian = ndtri((np.arange(particles.QUANTILES) + 0.5) / particles.QUANTILES).astype(np.float32)
+    gaussian = particles.table_of_draws(ndtri)
     for frame, reading in enumerate(readings_of_a_ramp(30 if axes == 1 else 8)):
         key = np.uint64(fold(np.uint64(1), frame))
         particles.propagate(cloud, one_frame()[0], key, gaussian)

@@ -124,18 +124,17 @@ def _angle_error_deg(episodes: Episodes, frames: np.ndarray, beam: np.ndarray) -
     """[episode, frame] From the user to the served beam: signed along a line, on the sphere for a plane."""
     book = episodes.codebook
     directions = (book.beam_u, episodes.true_u), (book.beam_v, episodes.true_v)
-    pairs = [
-        (pointing[beam], truth[:, frames])
-        for pointing, truth in (directions[axis] for axis in book.layout.axes)
-        if pointing is not None and truth is not None
-    ]
-    if len(pairs) < len(book.layout.axes):
+    used = [directions[axis] for axis in book.layout.axes]
+    pointing = [own for own, _ in used if own is not None]
+    truth = [own[:, frames] for _, own in used if own is not None]
+    if min(len(pointing), len(truth)) < len(used):
         return np.nan
-    if len(pairs) == 1:
-        error_deg = angle_deg(pairs[0][0]) - angle_deg(pairs[0][1])
+    if len(used) == 1:
+        error_deg = angle_deg(pointing[0])[beam] - angle_deg(truth[0])
     else:
-        towards_beam, towards_user = (_unit_vectors(u, v) for u, v in zip(*pairs, strict=True))
-        error_deg = 2 * angle_deg(np.linalg.norm(towards_beam - towards_user, axis=0) / 2)
+        pairs = zip(_unit_vectors(*pointing), _unit_vectors(*truth), strict=True)
+        chord = np.sqrt(sum((of_beams.take(beam) - of_user) ** 2 for of_beams, of_user in pairs))
+        error_deg = 2 * angle_deg(chord / 2)
     # The truth is seen from the first cell's array, which no other cell or turned panel shares.
     applies = book.layout.cell == 0
     if book.panel_deg is not None:
@@ -143,7 +142,8 @@ def _angle_error_deg(episodes: Episodes, frames: np.ndarray, beam: np.ndarray) -
     return np.where(applies[beam], error_deg, np.nan)
 
 
-def _unit_vectors(u: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """[xyz, ...] Directions in front of the array. A grid's corner, past u² + v² = 1, lies in its plane."""
-    vectors = np.stack([np.sqrt(np.maximum(1 - u**2 - v**2, 0)), u, v])
-    return vectors / np.linalg.norm(vectors, axis=0)
+def _unit_vectors(u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """x, y and z of directions before the array. A grid's corner, past u² + v² = 1, lies in its plane."""
+    aside = u**2 + v**2
+    length = np.sqrt(np.maximum(aside, 1))
+    return np.sqrt(np.maximum(1 - aside, 0)), u / length, v / length

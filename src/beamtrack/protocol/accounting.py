@@ -99,6 +99,12 @@ def tracking_credit(setup: Setup, frame: Frame) -> np.ndarray:
 
 
 @kernel
+def unspent(probes: int, turn: int, spent: int) -> int:
+    """What is left of the budget in the frame that is number `turn` among those with probes."""
+    return probes * turn - spent
+
+
+@kernel
 def _credit(
     index: np.ndarray, spent: np.ndarray, acquisitions: np.ndarray, probes: int, probe_every: int, refund: int
 ) -> np.ndarray:
@@ -106,9 +112,8 @@ def _credit(
     left = np.zeros(len(index), np.int64)
     for episode in range(len(index)):
         if index[episode] % probe_every == 0:
-            left[episode] = (
-                probes * (index[episode] // probe_every) - spent[episode] + refund * acquisitions[episode]
-            )
+            counted = spent[episode] - refund * acquisitions[episode]
+            left[episode] = unspent(probes, index[episode] // probe_every, counted)
     return left
 
 
@@ -175,7 +180,10 @@ def _refusal(tracker_name: str, frame: Frame, cause: str, episode: int = 0) -> T
 
 @kernel
 def _all_shares(values: np.ndarray) -> bool:
-    return bool(((values >= 0) & (values <= 1)).all())
+    inside = True
+    for value in values:
+        inside &= 0 <= value <= 1
+    return inside
 
 
 @kernel
@@ -203,7 +211,9 @@ def _mark(
                 probed[episode, beam] = True
                 probes[episode] += 1
         if acquire[episode]:
-            probed[episode, :], probes[episode] = servable, sweep_probes
+            probes[episode] = sweep_probes
+            for beam in range(beams):
+                probed[episode, beam] = servable[beam]
         elif probes[episode] > credit[episode]:
             return _OVER_BUDGET, episode, probes[episode]
     return 0, 0, 0

@@ -10,7 +10,7 @@ from beamtrack.radio.limits import POWER_LIMIT_DB
 from beamtrack.radio.noise import NEPERS_PER_DB as NEPERS_PER_DB
 from beamtrack.radio.noise import add_noise
 from beamtrack.radio.streams import fold, uniform_at
-from beamtrack.support.jit import kernel
+from beamtrack.support.jit import kernel, lean_kernel
 
 _RSRP_STEP_DB, _RSRP_STEPS = 2.0, 15
 
@@ -109,9 +109,9 @@ def _read(
 
     Each step has a short loop of its own, so that cache misses overlap and the draws vectorise.
     """
-    episodes, beams = np.empty((2, len(places)), np.uint32)
-    read_db, floor_db, size, phase = np.empty((4, len(places)))
-    keys, episode, width = np.empty(len(places), np.uint64), 0, true_db.shape[2]
+    count, episode, width = len(places), 0, true_db.shape[2]
+    episodes, beams, keys = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.uint64)
+    read_db, floor_db, size, phase = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
     for at, place in enumerate(places):
         while place >= (episode + 1) * width:
             episode += 1
@@ -126,7 +126,7 @@ def _read(
     return episodes, beams, read_db
 
 
-@kernel
+@lean_kernel
 def _fill_report(
     episodes: np.ndarray,
     beams: np.ndarray,
@@ -136,16 +136,16 @@ def _fill_report(
     status: np.ndarray,
     strongest: np.ndarray,
 ) -> None:
-    best_db = np.full(len(lost), -np.inf, np.float32)
-    for at, episode in enumerate(episodes):
-        beam = beams[at]
+    best_db, latest = np.float32(-np.inf), -1
+    for at in range(len(episodes)):
+        episode, beam = episodes[at], beams[at]
         if lost[episode] or math.isnan(read_db[at]):
             status[episode, beam] = Status.LOST
             continue
         heard_db = np.float32(min(max(read_db[at], -POWER_LIMIT_DB), POWER_LIMIT_DB))
         power_db[episode, beam], status[episode, beam] = heard_db, Status.HEARD
-        strongest[episode] = beam if heard_db > best_db[episode] else strongest[episode]
-        best_db[episode] = max(best_db[episode], heard_db)
+        if episode != latest or heard_db > best_db:
+            strongest[episode], best_db, latest = beam, heard_db, episode
 
 
 @kernel

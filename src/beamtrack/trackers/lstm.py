@@ -8,7 +8,7 @@ import numpy as np
 from beamtrack.protocol.accounting import credit, tracking_credit
 from beamtrack.protocol.interface import Decision, Frame, Setup, State
 from beamtrack.radio.feedback import NEPERS_PER_DB, Feedback
-from beamtrack.support.jit import kernel
+from beamtrack.support.jit import kernel, lean_kernel
 from beamtrack.support.records import record
 from beamtrack.support.settings import NonNegative, Positive, Share, settings
 from beamtrack.trackers.common.comb import AIM
@@ -59,6 +59,7 @@ class Lstm(NetworkTracker, LocalTracker):
         shape = (len(frame.index), self.network.settings["history_frames"])
         state["spectra"] = np.full((*shape, setup.beams), np.nan, np.float32)
         state["levels_db"] = np.full(shape, np.nan, np.float32)
+        state["aim"], state["likely_bins"] = np.zeros(len(peaks), AIM), np.zeros(len(peaks), np.int64)
         return self._predict(setup, state, report, peaks, frame)
 
     def decide(self, setup: Setup, state: State, frame: Frame) -> Decision:
@@ -76,20 +77,13 @@ class Lstm(NetworkTracker, LocalTracker):
 
     def _predict(self, setup: Setup, state: State, report: Report, peaks: np.ndarray, frame: Frame) -> State:
         known, window = (state["lobe"], state["watch"]), self.network.settings["window"]
-        state["centre"], state["windows"] = _slide(
-            state["spectra"], state["levels_db"], *known, *report, peaks, frame.index, frame.served, window
-        )
-        (chances,), beams = self.network.run((state["windows"],)), geometry_of(setup.codebook).beams
-        state["aim"], state["likely_bins"] = _read_output(
-            beams,
-            chances,
-            state["centre"],
-            *known,
-            state["search"],
-            frame.acquired,
-            self.spacing,
-            self.edge_chance,
-        )
+        history, centre = (state["spectra"], state["levels_db"]), frame.served.copy()
+        windows = np.zeros((*state["levels_db"].shape, 2 * window + EXTRA_INPUTS), np.float32)
+        _slide(*history, *known, *report, peaks, frame.index, centre, windows)
+        state["centre"], state["windows"] = centre, windows
+        (chances,), beams = self.network.run((windows,)), geometry_of(setup.codebook).beams
+        filled = (state["search"], state["aim"], state["likely_bins"])
+        _read_output(beams, chances, centre, *known, frame.acquired, self.spacing, self.edge_chance, *filled)
         return self.plan(setup, state, frame)
 
 
@@ -103,22 +97,22 @@ def _slide(
     readings: np.ndarray,
     peaks: np.ndarray,
     index: np.ndarray,
-    served: np.ndarray,
-    window: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Put a report in the ring spectra[episode, frame, beam]; return centre[episode] and the network's input.
+    centre: np.ndarray,
+    windows: np.ndarray,
+) -> None:
+    """Put a report in the ring spectra[episode, frame, beam]; move centre[episode], and fill the input.
 
     A row of windows[episode, frame, :], oldest first, holds each bin's amplitude over that frame's peak, then
     whether each bin was probed, then the `_FRAME_FEATURES`.
     """
     episodes, frames, beams = spectra.shape
-    centre, windows = served.copy(), np.zeros((episodes, frames, 2 * window + EXTRA_INPUTS), np.float32)
-    extra = np.empty(EXTRA_INPUTS, np.float32)
+    window, extra = (windows.shape[2] - EXTRA_INPUTS) // 2, np.empty(EXTRA_INPUTS, np.float32)
     features = extra.view(_FRAME_FEATURES)[0]
     for episode in range(episodes):
         newest, header, peak = index[episode] % frames, headers[episode], peaks[episode]
         peak_db = levels_db[episode, newest] = peak.power_db if peak.beam >= 0 else np.nan
-        spectra[episode, newest, :] = np.nan
+        for beam in range(beams):
+            spectra[episode, newest, beam] = np.nan
         for reading in readings[header.first : header.end if peak.beam >= 0 else 0]:
             amplitude = math.exp(0.5 * NEPERS_PER_DB * (reading.power_db - peak_db))
             spectra[episode, newest, reading.beam] = 0 if math.isnan(amplitude) else min(amplitude, 1)
@@ -137,24 +131,24 @@ def _slide(
             features.level_change = 0.0 if math.isnan(change_db) else 2 * change_db / (10 + abs(change_db))
             for slot in range(EXTRA_INPUTS):
                 row[2 * window + slot] = extra[slot]
-    return centre, windows
 
 
-@kernel
+@lean_kernel
 def _read_output(
     beams: np.ndarray,
     chances: np.ndarray,
     centre: np.ndarray,
     lobes: np.ndarray,
     watches: np.ndarray,
-    searches: np.ndarray,
     acquired: np.ndarray,
     spacing: float,
     edge_chance: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """From chances[episode, bin]: the `AIM`[episode] at the likeliest beam, and how many bins are likely."""
-    episodes, window = chances.shape
-    aims, likely_bins = np.zeros(episodes, AIM), np.empty(episodes, np.int64)
+    searches: np.ndarray,
+    aims: np.ndarray,
+    likely_bins: np.ndarray,
+) -> None:
+    """From chances[episode, bin], fill the `AIM`[episode] at the likeliest beam and likely_bins[episode]."""
+    window = chances.shape[1]
     for episode, aim in enumerate(aims):
         chance, first = chances[episode], centre[episode] - window // 2
         low, high = max(-first, 1), min(len(beams) - first, window - 1)
@@ -177,4 +171,3 @@ def _read_output(
                 right += 1
                 covered += chance[right]
         likely_bins[episode] = right - left + 1
-    return aims, likely_bins

@@ -68,7 +68,7 @@ class LatticeScan(MapTracker):
 
     def probes(self, setup: Setup, state: State, aims: np.ndarray, frame: Frame) -> np.ndarray:
         geometry, turn = geometry_of(setup.codebook), frame.index // setup.probe_every
-        usual = local_count(geometry, setup.probes, self.local_share)
+        usual = local_count(len(geometry.moves), setup.probes, self.local_share)
         # One probe a frame can only take turns between the path and the lattice.
         local = min(usual, setup.probes - (1 - self.local_share) / 2 / setup.probes)
         probe, count = _lattice(geometry.search_order, turn, setup.probes, local)

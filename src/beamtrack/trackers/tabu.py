@@ -129,7 +129,7 @@ def _nearest_allowed(
         order_sides(geometry.moves, -(turn[episode] & 1), turn[episode], sides)
         costs[:], candidates = np.inf, found[: _CANDIDATES_PER_PROBE * count[episode]]
         for at in range(
-            walk_outwards(geometry.neighbours, aims[episode].beam, sides, stride, candidates, hops, seen)
+            walk_outwards(geometry.beams["beside"], aims[episode].beam, sides, stride, candidates, hops, seen)
         ):
             tabu = max(0.0, 1 - (index[episode] - 1 - memories[episode, found[at]].frame) / tenure_frames)
             cost, slot = hops[at] + (detour * tabu if hops[at] > 1 else 0.0), count[episode] - 1

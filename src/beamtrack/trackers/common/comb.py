@@ -31,10 +31,10 @@ def dither(count: float, turn: int) -> int:
 
 
 @kernel
-def local_count(geometry: Geometry, budget: int, local_share: float) -> float:
+def local_count(moving_axes: int, budget: int, local_share: float) -> float:
     """How many probes follow the path: enough to see it move, and a share of the rest of the budget."""
-    needed = min(1 + len(geometry.moves), budget)
-    return needed + local_share * (budget - needed) * (len(geometry.moves) > 0)
+    needed = min(1 + moving_axes, budget)
+    return needed + local_share * (budget - needed) * (moving_axes > 0)
 
 
 @lean_kernel
@@ -75,4 +75,4 @@ def lay_combs(
                 beams, shape, start, aim.place[0] - back * (1 - axis), aim.place[1] - back * axis
             )
         order_sides(moves, rising, turn[episode], sides)
-        walk_outwards(geometry.neighbours, start, sides, stride, probe[episode, :teeth], hops, seen)
+        walk_outwards(beams["beside"], start, sides, stride, probe[episode, :teeth], hops, seen)

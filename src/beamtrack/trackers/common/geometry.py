@@ -40,14 +40,12 @@ class Geometry(NamedTuple):
     Attributes:
         beams: [beam] A `BEAM` record.
         shape: [1] A `SHAPE` record.
-        neighbours: [beam, side] As in the codebook.
         moves: The axes along which beams have neighbours, `UE_AXIS` among them.
         search_order: The servable beams, in an order of which any stretch is a coarse lattice over them all.
     """
 
     beams: np.ndarray
     shape: np.ndarray
-    neighbours: np.ndarray
     moves: np.ndarray
     search_order: np.ndarray
 
@@ -68,7 +66,7 @@ def geometry_of(codebook: Codebook) -> Geometry:
     steps = np.rint(places[servable] - places.min(axis=0))
     phase = (steps @ _EVEN_STEPS[axes] + layout.link[servable] * math.sqrt(2)) % 1
     moves = np.flatnonzero((layout.neighbours >= 0).reshape(codebook.beams, -1, 2).any(axis=(0, 2)))
-    return Geometry(beams, shape, layout.neighbours, moves, servable[phase.argsort(kind="stable")])
+    return Geometry(beams, shape, moves, servable[phase.argsort(kind="stable")])
 
 
 @lru_cache(maxsize=16)

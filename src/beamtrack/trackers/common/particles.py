@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -15,10 +17,21 @@ from beamtrack.support.settings import settings
 from beamtrack.trackers.common.angle_filter import AngleFilter, lobe
 
 QUANTILES = 4096
-_VECTOR = 8
+_VECTOR, _RUN = 8, 128
 _MOST_PRECISION = 1e10  # Keeps single precision finite.
+
+
+def table_of_draws(quantile: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """A distribution's quantiles in a fixed random order. Any stretch of them serves as independent draws.
+
+    The start is repeated at the end, so that a stretch may begin at any of the `QUANTILES`.
+    """
+    order = np.random.RandomState(0).permutation(QUANTILES)  # NumPy never changes this generator.
+    return np.resize(quantile((order + 0.5) / QUANTILES), QUANTILES + _RUN).astype(np.float32)
+
+
 # Heavy tails keep a few particles ready for a sudden turn.
-_STUDENT_QUANTILES = stdtrit(4, (np.arange(QUANTILES) + 0.5) / QUANTILES).astype(np.float32)
+_STUDENT_DRAWS = table_of_draws(partial(stdtrit, 4))
 
 
 @settings
@@ -35,22 +48,23 @@ class BootstrapFilter(AngleFilter):
 
     def absorb(self, state: State, steps: np.ndarray, measurements: np.ndarray, frame: Frame) -> None:
         known = (state["posterior"], state["track"], state["path"], state["lobe"])
-        _filter(*known, steps, measurements, frame.key, frame.index, _STUDENT_QUANTILES)
+        _filter(*known, steps, measurements, frame.key, frame.index, _STUDENT_DRAWS)
 
 
 @lean_kernel
-def propagate(cloud: np.ndarray, step: np.record, key: np.uint64, quantiles: np.ndarray) -> None:
-    """Move cloud[state, particle] on, with random steps taken from a table of `QUANTILES` values."""
+def propagate(cloud: np.ndarray, step: np.record, key: np.uint64, draws: np.ndarray) -> None:
+    """Move cloud[state, particle] on. Each run of particles takes random stretches of a `table_of_draws`."""
     mask, span, particles = np.uint64(QUANTILES - 1), np.float32(step.frames), cloud.shape[1]
     for axis in range(len(cloud) // 2):
-        place, rate = cloud[2 * axis], cloud[2 * axis + 1]
         push, jitter = np.float32(step.push[axis]), np.float32(step.jitter[axis])
-        for particle in range(particles):
-            bits = fold(key, axis * particles + particle + 1)
-            change = push * quantiles[bits & mask]
-            wobble = jitter * quantiles[(bits >> np.uint64(32)) & mask]
-            place[particle] += (rate[particle] + np.float32(0.5) * change) * span + wobble
-            rate[particle] += change
+        for first in range(0, particles, _RUN):
+            bits = fold(key, axis * particles + first + 1)
+            pushes, jitters = draws[bits & mask :], draws[(bits >> np.uint64(32)) & mask :]
+            place, rate = cloud[2 * axis, first:], cloud[2 * axis + 1, first:]
+            for particle in range(min(len(place), _RUN)):
+                change, wobble = push * pushes[particle], jitter * jitters[particle]
+                place[particle] += (rate[particle] + np.float32(0.5) * change) * span + wobble
+                rate[particle] += change
 
 
 @lean_kernel
@@ -95,7 +109,7 @@ def moments(
 def resample(
     cloud: np.ndarray, cumulative: np.ndarray, offset: float, spare: np.ndarray, ends: np.ndarray
 ) -> None:
-    """Systematic resampling in place. spare[2, particle] and ends[2, particle + 1] are scratch space."""
+    """Systematic resampling in place. spare[state, particle] and ends[2, particle + 1] are scratch."""
     count, first_copy, marks = cloud.shape[1], ends[0], ends[1]
     copies_per_weight, start = np.float32(count / cumulative[count - 1]), np.float32(offset)
     for particle in range(count):
@@ -106,13 +120,15 @@ def resample(
     # Each particle marks the first copy that is not its own; a running maximum names each copy's parent.
     for particle in range(count - 1):
         marks[first_copy[particle]] = particle + 1
-    for row in range(0, len(cloud), 2):
-        place, rate, parent = cloud[row], cloud[row + 1], np.uint32(0)
+    for row in range(len(cloud)):
         for particle in range(count):
-            spare[0, particle], spare[1, particle] = place[particle], rate[particle]
-        for copy in range(count):
-            parent = max(parent, marks[copy])
-            place[copy], rate[copy] = spare[0, parent], spare[1, parent]
+            spare[row, particle] = cloud[row, particle]
+    parent = np.uint32(0)
+    for copy in range(count):
+        parent = max(parent, marks[copy])
+        cloud[0, copy], cloud[1, copy] = spare[0, parent], spare[1, parent]
+        if len(cloud) > 2:  # Spelt out, as a loop over so few rows is slow.
+            cloud[2, copy], cloud[3, copy] = spare[2, parent], spare[3, parent]
 
 
 @kernel
@@ -125,14 +141,14 @@ def _filter(
     measurements: np.ndarray,
     keys: np.ndarray,
     index: np.ndarray,
-    quantiles: np.ndarray,
+    draws: np.ndarray,
 ) -> None:
     axes, particles = clouds.shape[1] // 2, clouds.shape[2]
     # Whole vectors of particles are weighed faster than a ragged end, so the arrays are padded.
     padded = -(-particles // _VECTOR) * _VECTOR
     places, across = np.zeros((axes, padded), np.float32), np.ones(padded, np.float32)
     gain, weight = np.empty(padded, np.float32), np.empty(padded, np.float32)
-    spare, ends = np.empty((2, particles), np.float32), np.empty((2, particles + 1), np.uint32)
+    spare, ends = np.empty((2 * axes, particles), np.float32), np.empty((2, particles + 1), np.uint32)
     cumulative = np.empty(particles, np.float32)
     for episode in range(len(clouds)):
         cloud = clouds[episode]
@@ -140,8 +156,9 @@ def _filter(
         step = steps[episode]
         key = fold(keys[episode], index[episode])
         for axis in range(axes if step.restarted else 0):
-            cloud[2 * axis, :], cloud[2 * axis + 1, :] = track.place[axis], track.rate[axis]
-        propagate(cloud, step, key, quantiles)
+            for particle in range(particles):
+                cloud[2 * axis, particle], cloud[2 * axis + 1, particle] = track.place[axis], track.rate[axis]
+        propagate(cloud, step, key, draws)
         if not step.measurements:
             continue
         for axis in range(axes):

@@ -9,7 +9,7 @@ from beamtrack.support.jit import kernel, lean_kernel
 from beamtrack.support.records import record
 from beamtrack.trackers.common.geometry import squared_apart, ue_steps
 from beamtrack.trackers.common.lobes import db_scale
-from beamtrack.trackers.common.reports import PEAK
+from beamtrack.trackers.common.reports import PEAK, follow_wide_beams
 from beamtrack.trackers.common.served_lobe import NEAR_WIDTHS
 from beamtrack.trackers.common.track import beam_at
 
@@ -60,8 +60,7 @@ def remember(
                 path_probed = True
                 if not math.isnan(reading.power_db):
                     peak.beam, peak.power_db = reading.beam, reading.power_db
-        if header.wide_only:
-            peak.beam, peak.power_db, peak.jumped = heard[0].beam, heard[0].power_db, True
+        follow_wide_beams(header, heard, peak)
         if peak.beam >= 0:
             change_db, level.path_db = peak.power_db - level.path_db, peak.power_db
             level.peak_db += (_PEAK_RISE if level.path_db > level.peak_db else _PEAK_FALL * periods) * (

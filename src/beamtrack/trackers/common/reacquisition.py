@@ -16,7 +16,7 @@ from beamtrack.trackers.common import search
 from beamtrack.trackers.common.comb import lay_combs
 from beamtrack.trackers.common.geometry import Geometry, geometry_of, squared_apart
 from beamtrack.trackers.common.lobes import FLAT_DB, db_scale, first_lobes, revise_lobes
-from beamtrack.trackers.common.reports import PEAK, Report, list_report, noise_peak_db
+from beamtrack.trackers.common.reports import PEAK, Report, follow_wide_beams, list_report, noise_peak_db
 
 WATCH = record(
     np.float64,
@@ -101,12 +101,15 @@ class LocalTracker:
         revise_lobes(setup, state["lobe"], report)
         sweep_frames = setup.sweep_probes / setup.probes * setup.probe_every
         known = (state["watch"], state["search"], state["lobe"], frame.index, frame.served, frame.acquired)
-        return report, _watch(*geometry[:2], *report, *known, frame.spent, sweep_frames, self._rules)
+        peaks = np.empty(len(frame.index), PEAK)
+        _watch(*geometry[:2], *report, *known, frame.spent, sweep_frames, self._rules, peaks)
+        return report, peaks
 
     def plan(self, setup: Setup, state: State, frame: Frame) -> State:
         """Share the next frame's probes between tracking and searching. `start` and `update` end so."""
-        budget = (frame.index, frame.spent, setup.probes, setup.probe_every)
-        search.plan(geometry_of(setup.codebook), state["search"], state["lobe"], *budget, self._rules)
+        geometry, budget = geometry_of(setup.codebook), (setup.probes, setup.probe_every)
+        known = (state["search"], state["lobe"], frame.index, frame.spent)
+        search.plan(geometry.shape, len(geometry.moves), *known, *budget, self._rules)
         return state
 
     def decision(
@@ -138,7 +141,7 @@ def _combs_and_pieces(
     return serve, probe, search.add_pieces(geometry, searches, lobes, serve, probe)
 
 
-@kernel
+@lean_kernel
 def _watch(
     beams: np.ndarray,
     shapes: np.ndarray,
@@ -153,8 +156,9 @@ def _watch(
     spent: np.ndarray,
     sweep_frames: float,
     rules: np.ndarray,
-) -> np.ndarray:
-    peaks, rule = np.empty(len(watches), PEAK), rules[0]
+    peaks: np.ndarray,
+) -> None:
+    rule = rules[0]
     for episode in range(len(watches)):
         watch, own, header, peak = watches[episode], searches[episode], headers[episode], peaks[episode]
         searching, acquiring = own.cause != search.Cause.NONE, acquired[episode] == index[episode]
@@ -170,8 +174,7 @@ def _watch(
         peak.jumped = _find_peak(
             beams, shapes[0], heard, header.noise_db, watch, lobes[episode], searching, rule, peak
         )
-        if header.wide_only:
-            peak.beam, peak.power_db, peak.jumped = heard[0].beam, heard[0].power_db, True
+        follow_wide_beams(header, heard, peak)
         swept = header.frame == acquired[episode]
         watch.moved = peak.beam >= 0 and (peak.jumped or swept)
         weak = False
@@ -188,7 +191,6 @@ def _watch(
                 search.begin(own, search.Cause.WEAK, watch.peak_db)
             elif waited >= rule.refresh_sweeps:
                 search.begin(own, search.Cause.REFRESH, np.inf)
-    return peaks
 
 
 @lean_kernel

@@ -32,38 +32,34 @@ class Report(NamedTuple):
 
 
 def list_report(setup: Setup, feedback: Feedback) -> Report:
-    return Report(
-        *_list(
-            *geometry_of(setup.codebook)[:2],
-            feedback.power_db,
-            feedback.status,
-            feedback.strongest,
-            feedback.frame,
-            setup.noise_db,
-        )
-    )
+    probed = feedback.status.astype(bool).ravel().nonzero()[0]  # NumPy skips fastest over booleans.
+    headers, readings = np.empty(len(feedback.status), HEADER), np.empty(len(probed), READING)
+    heard = (feedback.power_db, feedback.status, feedback.strongest, feedback.frame)
+    _list(*geometry_of(setup.codebook)[:2], probed, *heard, setup.noise_db, headers, readings)
+    return Report(headers, readings)
 
 
-@kernel
+@lean_kernel
 def _list(
     beams: np.ndarray,
     shapes: np.ndarray,
+    probed: np.ndarray,
     power_db: np.ndarray,
     status: np.ndarray,
     strongest: np.ndarray,
     report_frame: np.ndarray,
     noise_db: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    episodes, probed = len(status), 0
-    for value in status.ravel():
-        probed += value != Status.UNPROBED
-    headers, readings, end = np.empty(episodes, HEADER), np.empty(probed, READING), 0
-    listed = np.empty(len(beams) + 1, np.int32)
-    for episode in range(episodes):
-        header, count, top = headers[episode], 0, strongest[episode]
-        for beam in range(len(beams)):  # Without a branch, as probed beams fall unpredictably.
-            listed[count] = beam
-            count += status[episode, beam] != Status.UNPROBED
+    headers: np.ndarray,
+    readings: np.ndarray,
+) -> None:
+    """probed[slot] are rising places in a flat [episode, beam]. They are turned into beams on the way."""
+    end = first_slot = 0
+    for episode in range(len(headers)):
+        header, count, top, listed = headers[episode], 0, strongest[episode], probed[first_slot:]
+        while count < len(listed) and listed[count] < (episode + 1) * len(beams):
+            listed[count] -= episode * len(beams)
+            count += 1
+        first_slot += count
         header.frame, header.noise_db = report_frame[episode], noise_db[episode]
         header.arrived, header.first, header.end = count > 0, end, end
         header.wide_only = False
@@ -82,7 +78,6 @@ def _list(
                 readings[end].beam, readings[end].power_db = beam, power_db[episode, beam]
                 end += 1
         header.end = end
-    return headers, readings
 
 
 @lean_kernel
@@ -108,6 +103,13 @@ def _strongest_servable(beams: np.ndarray, listed: np.ndarray, power_db: np.ndar
         if beams[beam].nearest_servable == beam and power_db[beam] > top_db:
             top, top_db = beam, power_db[beam]
     return top
+
+
+@lean_kernel
+def follow_wide_beams(header: np.record, heard: np.ndarray, peak: np.record) -> None:
+    """If a report holds only wide beams, make `peak` a new path where they point."""
+    if header.wide_only:
+        peak.beam, peak.power_db, peak.jumped = heard[0].beam, heard[0].power_db, True
 
 
 @kernel

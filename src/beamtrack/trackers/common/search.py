@@ -4,6 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from beamtrack.protocol.accounting import unspent
 from beamtrack.radio.neighbours import SIDES, walk_outwards
 from beamtrack.support.jit import kernel, lean_kernel
 from beamtrack.support.records import record
@@ -74,7 +75,8 @@ def lattice_size(shape: np.record, lobe: np.record) -> int:
 
 @lean_kernel
 def plan(
-    geometry: Geometry,
+    shapes: np.ndarray,
+    moving_axes: int,
     searches: np.ndarray,
     lobes: np.ndarray,
     index: np.ndarray,
@@ -84,13 +86,13 @@ def plan(
     rules: np.ndarray,
 ) -> None:
     """Plan the next frame with probes after frame index[episode]."""
-    shape, rule = geometry.shape[0], rules[0]
-    usual = budget if rule.sweeps_on_top else local_count(geometry, budget, rule.local_share)
+    shape, rule = shapes[0], rules[0]
+    usual = budget if rule.sweeps_on_top else local_count(moving_axes, budget, rule.local_share)
     for episode in range(len(searches)):
         own = searches[episode]
         own.turn = index[episode] // probe_every + 1
         own.spent = spent[episode]
-        credit = budget if rule.sweeps_on_top else max(budget * own.turn - own.spent, 0)
+        credit = budget if rule.sweeps_on_top else max(unspent(budget, own.turn, own.spent), 0)
         own.tracking_probes = min(dither(usual, own.turn), credit)
         own.chasing_probes = 0
         own.lattice_probes = 0
@@ -101,7 +103,7 @@ def plan(
             own.tracking_probes = min(own.tracking_probes, dither(credit * (1 - rule.search_share), own.turn))
         spare, own.size = credit - own.tracking_probes, lattice_size(shape, lobes[episode])
         if own.cause == Cause.LOST:
-            own.chasing_probes = min(spare, max(_CHASED_PER_AXIS * len(geometry.moves) - own.chased, 0))
+            own.chasing_probes = min(spare, max(_CHASED_PER_AXIS * moving_axes - own.chased, 0))
         own.lattice_probes = max(min(spare - own.chasing_probes, own.size - own.covered), 0)
 
 
@@ -130,9 +132,9 @@ def add_pieces(
             for axis in range(geometry.shape[0].axes):
                 stride[axis] = max(int(lobes[episode].width[axis] + 0.5), 1)
             found = np.full(1 + own.chased + own.chasing_probes, -1)
-            hops = np.empty_like(found)
+            hops = np.empty(len(found), np.int64)
             seen = np.zeros(len(geometry.beams), np.bool_)
-            walk_outwards(geometry.neighbours, serve[episode], sides, stride, found, hops, seen)
+            walk_outwards(geometry.beams["beside"], serve[episode], sides, stride, found, hops, seen)
             for slot in range(own.chasing_probes):
                 probe[episode, first + slot] = found[1 + own.chased + slot]
         for slot in range(own.lattice_probes):

@@ -138,7 +138,7 @@ def _set_aside(
 ) -> tuple[np.ndarray, np.ndarray]:
     """An empty probe[episode, slot] with room for a burst, and the count[episode] that follow the path."""
     shape, rule, count, slots = geometry.shape[0], rules[0], np.empty(len(tracks), np.int64), 0
-    usual = local_count(geometry, budget, rule.local_share)
+    usual = local_count(len(geometry.moves), budget, rule.local_share)
     for episode, track in enumerate(tracks):
         unsure = 0
         for axis in range(shape.axes):
