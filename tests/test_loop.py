@@ -184,3 +184,18 @@ def test_an_invalid_decision_names_the_tracker_and_the_frame(answer, cause):
 def test_impossible_episodes_are_refused(fields):
     with pytest.raises(InputError):
         Episodes(**{"power_db": np.zeros((1, 3, 4)), "frame_period_s": 0.1} | fields)
+
+
+def test_the_best_beams_rank_follows_its_definition_among_ties():
+    random, (count, beams) = np.random.default_rng(0), (300, 37)
+    episodes = Episodes(random.integers(-80, -60, (count, 2, beams)), 0.1)
+    scores, serve = (
+        random.integers(0, 12, (count, beams)).astype(np.float32),
+        random.integers(0, beams, count),
+    )
+    loop = Loop(episodes, Conditions(probes=1))
+    loop.step(Decision(serve, serve[:, None], scores=scores))
+    scores[np.arange(count), serve] += 0.5
+    is_best = episodes.power_db[:, 1] == episodes.best_db[:, 1:]
+    best_score = np.where(is_best, scores, -np.inf).max(axis=1, keepdims=True)
+    np.testing.assert_array_equal(loop.trace.best_rank[:, 1], (~is_best & (scores >= best_score)).sum(axis=1))

@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_OBJECTS_PER_SEARCH = 100_000  # At Python's usual 700, a tenth of the time to compile goes to the search.
+
 
 @contextmanager
 def loading_libraries() -> Iterator[None]:
@@ -25,5 +27,6 @@ def loading_libraries() -> Iterator[None]:
         cpu_target.target_context.refresh()  # Numba loads its other half here, or at the first kernel's call.
     finally:
         gc.freeze()
+        gc.set_threshold(_OBJECTS_PER_SEARCH)
         gc.enable()
         atexit.register(gc.freeze)

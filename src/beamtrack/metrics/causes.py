@@ -7,7 +7,7 @@ import numpy as np
 from beamtrack.episodes import Episodes
 from beamtrack.metrics.frames import OUTAGE_DB
 from beamtrack.radio.conditions import Conditions
-from beamtrack.support.jit import kernel
+from beamtrack.support.jit import lean_kernel
 
 # A uniform array's first side lobe is 13.3 dB down, so a separate peak that is stronger is another path.
 OTHER_PATH_DB = 12.0
@@ -37,7 +37,8 @@ def loss_causes(
     delay = 0 if conditions.same_frame else 1 + conditions.late_frames
     every = conditions.probe_every
     latest_heard = np.maximum(np.arange(served.shape[1]) - delay, 0) // every * every
-    causes = _causes(
+    beams, causes = episodes.codebook.beams, np.zeros(served.shape, np.int8)
+    _fill_causes(
         episodes.power_db,
         episodes.best_beam,
         episodes.codebook.neighbours,
@@ -45,6 +46,9 @@ def loss_causes(
         served.astype(np.int64),
         np.ascontiguousarray(loss_db),
         latest_heard,
+        np.empty(beams, np.int64),
+        np.zeros(beams, bool),
+        causes,
     )
     causes[(causes == Cause.SLOW_RETURN) & (episodes.best_db < episodes.noise_db(conditions)[:, None])] = (
         Cause.DEEP_FADE
@@ -52,8 +56,8 @@ def loss_causes(
     return causes
 
 
-@kernel
-def _causes(
+@lean_kernel
+def _fill_causes(
     power_db: np.ndarray,
     best_beam: np.ndarray,
     neighbours: np.ndarray,
@@ -61,10 +65,11 @@ def _causes(
     served: np.ndarray,
     loss_db: np.ndarray,
     latest_heard: np.ndarray,
-) -> np.ndarray:
+    queue: np.ndarray,
+    seen: np.ndarray,
+    causes: np.ndarray,
+) -> None:
     """latest_heard[frame] is the last frame whose report can arrive before that frame's beam is named."""
-    causes = np.zeros(served.shape, np.int8)
-    queue, seen = np.empty(len(neighbours), np.int64), np.zeros(len(neighbours), np.bool_)
     for episode in range(len(served)):
         own_db, best = power_db[episode], best_beam[episode]
         latest_drop, was_falling = 0, False
@@ -100,10 +105,9 @@ def _causes(
             else:
                 cause = Cause.WRONG_PATH
             causes[episode, frame] = cause.value
-    return causes
 
 
-@kernel
+@lean_kernel
 def _climbs(
     power_db: np.ndarray, neighbours: np.ndarray, start: int, best: int, queue: np.ndarray, seen: np.ndarray
 ) -> bool:

@@ -52,7 +52,7 @@ def _parts(amplitude: np.ndarray) -> np.ndarray:
 def _overlaps(cycles: np.ndarray) -> np.ndarray:
     """[frame, path, earlier path] 2·sinc of the difference in cycles, and 0 where the path is not earlier."""
     frames, paths = cycles.shape
-    overlap = np.zeros((frames, paths, paths), np.float32)
+    overlap = np.empty((frames, paths, paths), np.float32)
     sin, cos = np.empty(paths), np.empty(paths)
     for frame in range(frames):
         for path in range(paths):
@@ -62,6 +62,8 @@ def _overlaps(cycles: np.ndarray) -> np.ndarray:
                 gap = phase - np.pi * cycles[frame, earlier]
                 sine = sin[path] * cos[earlier] - cos[path] * sin[earlier]
                 overlap[frame, path, earlier] = 2 * sine / gap if abs(gap) > 1e-6 else 2.0
+            for later in range(path, paths):
+                overlap[frame, path, later] = 0
     return overlap
 
 

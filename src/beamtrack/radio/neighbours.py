@@ -44,9 +44,9 @@ def adjacent(coordinates: np.ndarray, ring: bool) -> np.ndarray:
 @kernel
 def _nearest_ahead(along: np.ndarray, across: np.ndarray) -> np.ndarray:
     """[point] The nearest later point within 45° of the direction in which along[point] rises, or -1."""
-    nearest = np.full(len(along), -1)
+    nearest = np.empty(len(along), np.int64)
     for point in range(len(along)):
-        least = np.inf
+        nearest[point], least = -1, np.inf
         for other in range(point + 1, len(along)):
             ahead, aside = along[other] - along[point], abs(across[other] - across[point])
             if ahead >= least:
@@ -87,11 +87,24 @@ def walk_outwards(
     return count
 
 
-@kernel
 def nearest_beams(neighbours: np.ndarray, beam: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """[episode, count] beam[episode] and the beams round it, nearest first or -1; and the hops to each."""
     found, hops = np.full((len(beam), count), -1), np.full((len(beam), count), len(neighbours))
-    seen, sides, stride = np.zeros(len(neighbours), np.bool_), np.arange(SIDES), np.ones(SIDES // 2, np.int64)
-    for episode in range(len(beam) if count else 0):
-        walk_outwards(neighbours, beam[episode], sides, stride, found[episode], hops[episode], seen)
+    seen, sides, stride = np.zeros(len(neighbours), bool), np.arange(SIDES), np.ones(SIDES // 2, np.int64)
+    if count:
+        _walk_from_each(neighbours, beam, sides, stride, found, hops, seen)
     return found, hops
+
+
+@lean_kernel
+def _walk_from_each(
+    neighbours: np.ndarray,
+    beam: np.ndarray,
+    sides: np.ndarray,
+    stride: np.ndarray,
+    found: np.ndarray,
+    hops: np.ndarray,
+    seen: np.ndarray,
+) -> None:
+    for episode in range(len(beam)):
+        walk_outwards(neighbours, beam[episode], sides, stride, found[episode], hops[episode], seen)

@@ -9,7 +9,7 @@ from hashlib import blake2b
 import numpy as np
 from scipy.special import ndtri
 
-from beamtrack.support.jit import kernel
+from beamtrack.support.jit import kernel, lean_kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -29,23 +29,24 @@ def uniform_at(key: np.uint64, counter: int) -> float:
     return (np.int64(fold(key, counter) >> np.uint64(12)) + 0.5) / 2.0**52
 
 
-@kernel
 def fold_each(keys: np.ndarray, counters: np.ndarray) -> np.ndarray:
     """`fold` over keys[episode] and counters[episode]."""
-    folded = np.empty_like(keys)
-    for episode in range(len(keys)):
-        folded[episode] = fold(keys[episode], counters[episode])
+    _fold_each(folded := keys.copy(), counters)
     return folded
 
 
-@kernel
-def _uniform(keys: np.ndarray, purpose: int, count: int) -> np.ndarray:
-    draws = np.empty((len(keys), count))
+@lean_kernel
+def _fold_each(keys: np.ndarray, counters: np.ndarray) -> None:
+    for episode in range(len(keys)):
+        keys[episode] = fold(keys[episode], counters[episode])
+
+
+@lean_kernel
+def _fill_uniform(keys: np.ndarray, purpose: int, draws: np.ndarray) -> None:
     for episode in range(len(keys)):
         key = fold(keys[episode], purpose)
-        for position in range(count):
+        for position in range(draws.shape[1]):
             draws[episode, position] = uniform_at(key, position)
-    return draws
 
 
 @cache
@@ -61,7 +62,8 @@ def episode_keys(seed: int, purpose: str, episodes: np.ndarray) -> np.ndarray:
 
 def uniform(keys: np.ndarray, purpose: str, count: int) -> np.ndarray:
     """Uniform draws[episode, count] for keys[episode]."""
-    return _uniform(keys, _code(purpose), count)
+    _fill_uniform(keys, _code(purpose), draws := np.empty((len(keys), count)))
+    return draws
 
 
 def normal(keys: np.ndarray, purpose: str, count: int) -> np.ndarray:

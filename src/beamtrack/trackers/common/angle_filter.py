@@ -120,14 +120,16 @@ class AngleFilter(ABC):
         """Take in a report, whose `PEAK`[episode] says which path to follow."""
         (beams, shapes) = geometry_of(setup.codebook)[:2]
         known = (state["track"], state["path"], state["lobe"])
-        steps, measurements = _prepare(
-            beams, shapes, *report, peaks, *known, setup.probes, setup.frame_period_s, self._model
+        slots = max(setup.probes, _FEWEST_SLOTS_PER_AXIS * len(setup.codebook.layout.axes))
+        steps, measurements = np.zeros(len(peaks), STEP), np.zeros((len(peaks), slots), MEASUREMENT)
+        _prepare(
+            beams, shapes, *report, peaks, *known, setup.frame_period_s, self._model, steps, measurements
         )
         self.absorb(state, steps, measurements, frame)
         _note_misfit(shapes, *known, steps, measurements, self.mismatch)
 
 
-@kernel
+@lean_kernel
 def _prepare(
     beams: np.ndarray,
     shapes: np.ndarray,
@@ -137,13 +139,13 @@ def _prepare(
     tracks: np.ndarray,
     paths: np.ndarray,
     lobes: np.ndarray,
-    probes: int,
     period_s: float,
     models: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The `STEP`[episode] and `MEASUREMENT`[episode, slot] of a report. Restarts tracks that it refutes."""
-    shape, model, steps = shapes[0], models[0], np.zeros(len(tracks), STEP)
-    measurements = np.empty((len(tracks), max(probes, _FEWEST_SLOTS_PER_AXIS * shape.axes)), MEASUREMENT)
+    steps: np.ndarray,
+    measurements: np.ndarray,
+) -> None:
+    """Fill steps[episode] and measurements[episode, slot] from a report. Restarts tracks that it refutes."""
+    shape, model = shapes[0], models[0]
     for episode in range(len(tracks)):
         header, peak, track, path = headers[episode], peaks[episode], tracks[episode], paths[episode]
         step, width, amplitude = steps[episode], lobes[episode].width, 0.0
@@ -152,9 +154,8 @@ def _prepare(
             step.restarted = peak.jumped or _is_refuted(beams, shape, track, peak.beam, header, width)
             step.frames, track.beam = header.frame - track.frame, peak.beam
             if step.restarted:
-                fastest_u = (
-                    0.0 if header.wide_only else model.outrun_rates * model.rate_u_s * period_s
-                )  # Wide beams show no rate.
+                # Wide beams show no rate.
+                fastest_u = 0.0 if header.wide_only else model.outrun_rates * model.rate_u_s * period_s
                 _restart(beams, shape, track, path, header.frame, fastest_u)
             amplitude = _measure(
                 beams, shape, heard, header, peak, track, lobes[episode], model, step, measurements[episode]
@@ -167,7 +168,6 @@ def _prepare(
         path.firm_gain *= _FIRM_KEPT
         step.gain_spread = model.gain_wander * max(path.gain, amplitude, 1e-30)
         _spread_motion(shape, track, path, width, period_s, model, step)
-    return steps, measurements
 
 
 @lean_kernel
@@ -226,7 +226,9 @@ def _measure(
         own = measurements[farthest if full else count]
         own.squared_widths = squared
         own.amplitude = (
-            top if reading.power_db == peak.power_db else _amplitude(reading.power_db, max(noise, floor))
+            top
+            if reading.power_db == peak.power_db
+            else _amplitude(np.float64(reading.power_db), max(noise, floor))
         )
         for axis in range(shape.axes):  # Round a ring, on the track's own turn.
             own.place[axis] = track.place[axis] + offset(

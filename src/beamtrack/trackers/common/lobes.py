@@ -46,7 +46,7 @@ def first_lobes(setup: Setup, sweep: Feedback) -> np.ndarray:
     power_db = (
         sweep.power_db if codebook.servable.all() else np.where(codebook.servable, sweep.power_db, np.nan)
     )
-    lobes = _measure_each(*geometry_of(codebook)[:2], power_db, cut_short)
+    _measure_each(*geometry_of(codebook)[:2], power_db, cut_short, lobes := np.zeros(len(power_db), LOBE))
     if codebook.widths is not None:
         lobes["width"][:, : len(codebook.widths)] = codebook.widths / codebook.layout.spacing
     return lobes
@@ -57,7 +57,8 @@ def measure_lobes(power_db: np.ndarray, cut_short: np.ndarray) -> tuple[np.ndarr
 
     The powers are NaN where unheard; cut_short[sweep] says that only the strongest were reported.
     """
-    lobes = _measure_each(*geometry_of(Codebook(power_db.shape[1]))[:2], power_db, cut_short)
+    lobes = np.zeros(len(power_db), LOBE)
+    _measure_each(*geometry_of(Codebook(power_db.shape[1]))[:2], power_db, cut_short, lobes)
     return lobes["width"][:, 0], lobes["floor_db"]
 
 
@@ -89,7 +90,7 @@ def _revise(
     readings: np.ndarray,
     width_known: bool,
 ) -> None:
-    shape, row, swept = shapes[0], np.empty(len(beams), np.float32), np.zeros(1, LOBE)[0]
+    shape, row, swept = shapes[0], np.empty(len(beams), np.float32), np.empty(1, LOBE)[0]
     for episode in range(len(lobes)):
         lobe, header = lobes[episode], headers[episode]
         if header.end - header.first < 2:
@@ -100,7 +101,9 @@ def _revise(
             if not width_known:
                 _correct_width(beams, shape, lobe, own, header.noise_db)
             continue
-        row[:], cut_short = np.nan, False
+        cut_short = False
+        for beam in range(len(row)):
+            row[beam] = np.nan
         for reading in readings[header.first : header.end]:
             row[reading.beam] = reading.power_db
             cut_short |= math.isnan(reading.power_db)
@@ -182,14 +185,12 @@ def _sharpness(beams: np.ndarray, shape: np.record, lobe: np.record, own: np.nda
     return -slopes / (further - near) / (4 * math.log(2))
 
 
-@kernel
+@lean_kernel
 def _measure_each(
-    beams: np.ndarray, shapes: np.ndarray, power_db: np.ndarray, cut_short: np.ndarray
-) -> np.ndarray:
-    lobes = np.zeros(len(power_db), LOBE)
+    beams: np.ndarray, shapes: np.ndarray, power_db: np.ndarray, cut_short: np.ndarray, lobes: np.ndarray
+) -> None:
     for sweep in range(len(power_db)):
         _measure(beams, shapes[0], power_db[sweep], cut_short[sweep], lobes[sweep])
-    return lobes
 
 
 @lean_kernel

@@ -105,7 +105,9 @@ class MapTracker(ABC):
     def update(self, setup: Setup, state: State, feedback: Feedback, frame: Frame) -> State:
         report, geometry = list_report(setup, feedback), geometry_of(setup.codebook)[:2]
         revise_lobes(setup, state["lobe"], report)
-        peaks, rivals = remember(
+        episodes, cells = len(frame.index), geometry_of(setup.codebook).shape["cells"][0]
+        peaks, rivals = np.zeros(episodes, PEAK), np.zeros((episodes, cells), PEAK)
+        remember(
             *geometry,
             surroundings_of(setup.codebook),
             *report,
@@ -116,6 +118,8 @@ class MapTracker(ABC):
             state["variance"],
             setup.frame_period_s / _SETTING_PERIOD_S,
             self._map_rules,
+            peaks,
+            rivals,
         )
         switch_path(peaks, rivals, self.cell_bias_db(setup, state, rivals), state["level"], self.margin_db)
         if not setup.codebook.unordered:
@@ -137,9 +141,11 @@ class MapTracker(ABC):
         geometry, lobes = geometry_of(setup.codebook)[:2], state["lobe"]
         aims = aim_ahead(*geometry, state["track"], lobes, frame.index, self.spacing, setup.probes)
         beliefs = (state["level"]["path_db"], state["mean_db"], state["variance"], state["detail_db"])
-        return aims, *score_beams(
-            *geometry, surroundings_of(setup.codebook), aims, lobes, *beliefs, self.caution
+        serve, scores = np.empty(len(aims), np.int64), np.empty_like(state["mean_db"])
+        score_beams(
+            *geometry, surroundings_of(setup.codebook), aims, lobes, *beliefs, self.caution, serve, scores
         )
+        return aims, serve, scores
 
 
 def other_cells_db(setup: Setup, state: State, bias_db: float) -> np.ndarray:

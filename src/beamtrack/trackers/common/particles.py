@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from beamtrack.protocol.interface import Frame, State
 from beamtrack.radio.streams import fold, uniform_at
-from beamtrack.support.jit import fma, kernel, lean_kernel
+from beamtrack.support.jit import fma, lean_kernel
 from beamtrack.support.settings import settings
 from beamtrack.trackers.common.angle_filter import AngleFilter, lobe
 
@@ -48,7 +48,15 @@ class BootstrapFilter(AngleFilter):
 
     def absorb(self, state: State, steps: np.ndarray, measurements: np.ndarray, frame: Frame) -> None:
         known = (state["posterior"], state["track"], state["path"], state["lobe"])
-        _filter(*known, steps, measurements, frame.key, frame.index, _STUDENT_DRAWS)
+        scratch = _scratch(len(state["posterior"][0]) // 2, self.particles)
+        _filter(*known, steps, measurements, frame.key, frame.index, _STUDENT_DRAWS, *scratch)
+
+
+def _scratch(axes: int, particles: int) -> tuple[np.ndarray, ...]:
+    """Room for `_filter`. Whole vectors are weighed faster than a ragged end, so some arrays are padded."""
+    padded = -(-particles // _VECTOR) * _VECTOR
+    places, spare = np.zeros((axes, padded), np.float32), np.empty((2 * axes, particles), np.float32)
+    return places, np.empty((4, padded), np.float32), spare, np.empty((2, particles + 1), np.uint32)
 
 
 @lean_kernel
@@ -131,7 +139,7 @@ def resample(
             cloud[2, copy], cloud[3, copy] = spare[2, parent], spare[3, parent]
 
 
-@kernel
+@lean_kernel
 def _filter(
     clouds: np.ndarray,
     tracks: np.ndarray,
@@ -142,14 +150,15 @@ def _filter(
     keys: np.ndarray,
     index: np.ndarray,
     draws: np.ndarray,
+    places: np.ndarray,
+    rows: np.ndarray,
+    spare: np.ndarray,
+    ends: np.ndarray,
 ) -> None:
     axes, particles = clouds.shape[1] // 2, clouds.shape[2]
-    # Whole vectors of particles are weighed faster than a ragged end, so the arrays are padded.
-    padded = -(-particles // _VECTOR) * _VECTOR
-    places, across = np.zeros((axes, padded), np.float32), np.ones(padded, np.float32)
-    gain, weight = np.empty(padded, np.float32), np.empty(padded, np.float32)
-    spare, ends = np.empty((2 * axes, particles), np.float32), np.empty((2, particles + 1), np.uint32)
-    cumulative = np.empty(particles, np.float32)
+    across, gain, weight, cumulative = rows[0], rows[1], rows[2], rows[3]
+    for particle in range(len(across)):
+        across[particle] = 1
     for episode in range(len(clouds)):
         cloud = clouds[episode]
         track = tracks[episode]

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from beamtrack.radio.feedback import Feedback
-from beamtrack.support.jit import kernel, lean_kernel
+from beamtrack.support.jit import lean_kernel
 from beamtrack.support.records import record
 from beamtrack.trackers.common.geometry import squared_apart, ue_steps
 from beamtrack.trackers.common.lobes import db_scale
-from beamtrack.trackers.common.reports import PEAK, follow_wide_beams
+from beamtrack.trackers.common.reports import follow_wide_beams
 from beamtrack.trackers.common.served_lobe import NEAR_WIDTHS
 from beamtrack.trackers.common.track import beam_at
 
@@ -30,7 +30,7 @@ def first_map(sweep: Feedback, lobes: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return mean_db.astype(np.float32), _UNHEARD_VARIANCE_DB2 * ~sweep.heard
 
 
-@kernel
+@lean_kernel
 def remember(
     beams: np.ndarray,
     shapes: np.ndarray,
@@ -44,10 +44,11 @@ def remember(
     variances: np.ndarray,
     periods: float,
     rules: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Map a report. Returns the served path's `PEAK`[episode] and the best other[episode, cell]."""
+    peaks: np.ndarray,
+    rivals: np.ndarray,
+) -> None:
+    """Map a report. Fills peaks[episode] for the served path, and rivals[episode, cell] for the others."""
     shape, rule = shapes[0], rules[0]
-    peaks, rivals = np.zeros(len(tracks), PEAK), np.zeros((len(tracks), shape.cells), PEAK)
     for episode in range(len(tracks)):
         header, lobe, level, peak = headers[episode], lobes[episode], levels[episode], peaks[episode]
         heard, mean_db, variance = readings[header.first : header.end], means_db[episode], variances[episode]
@@ -75,7 +76,6 @@ def remember(
         if path_probed and peak.beam < 0:  # The report says only that it was weaker than others.
             level.path_db = min(level.path_db, mean_db[aimed])
         _find_rivals(beams, shape, aimed, lobe, mean_db, variance, rule.caution, audible_db, rivals[episode])
-    return peaks, rivals
 
 
 @lean_kernel

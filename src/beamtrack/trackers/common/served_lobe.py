@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from beamtrack.support.jit import kernel, lean_kernel
+from beamtrack.support.jit import lean_kernel
 from beamtrack.trackers.common.geometry import squared_apart, squared_widths
 
 NEAR_WIDTHS = 1.3
@@ -75,7 +75,7 @@ def fit_lobe(
                 detail_db[reading.beam] = detail * misfit_db * math.exp(-((squared / _DETAIL_WIDTHS**2) ** 2))
 
 
-@kernel
+@lean_kernel
 def score_beams(
     beams: np.ndarray,
     shapes: np.ndarray,
@@ -87,9 +87,11 @@ def score_beams(
     variances: np.ndarray,
     details_db: np.ndarray,
     caution: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The best beam[episode] under the lobe at each aim, and the expected power of scores[episode, beam]."""
-    shape, serve, scores = shapes[0], np.empty(len(aims), np.int64), np.empty(means_db.shape, np.float32)
+    serve: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Fill serve[episode] with the best beam under each aim's lobe, and scores[episode, beam] with powers."""
+    shape = shapes[0]
     for episode in range(len(aims)):
         aim, width, own = aims[episode], lobes[episode].width, scores[episode]
         for beam in range(len(own)):
@@ -110,4 +112,3 @@ def score_beams(
         for beam in range(len(own)):
             own[beam] = min(own[beam], best_db - _BELOW_SERVED_DB)
         own[best] = best_db
-    return serve, scores

@@ -8,7 +8,7 @@ import numpy as np
 
 from beamtrack.protocol.accounting import credit
 from beamtrack.protocol.interface import Frame, Setup, State
-from beamtrack.support.jit import kernel
+from beamtrack.support.jit import kernel, lean_kernel
 from beamtrack.support.records import constants_of
 from beamtrack.support.settings import NonNegative, Positive, Share, settings
 from beamtrack.trackers.common.comb import dither, lay_combs, local_count
@@ -113,19 +113,18 @@ class PathMap(BootstrapFilter, MapTracker):
         geometry, lobes, levels = geometry_of(setup.codebook), state["lobe"], state["level"]
         credits, turn = credit(setup, frame), frame.index // setup.probe_every
         faint = levels["path_db"] < setup.noise_db + self.audible_db
-        probe, count = _set_aside(
-            geometry, state["track"], lobes, faint, credits, turn, setup.probes, self._market
-        )
+        count, budget = np.empty(len(aims), np.int64), (credits, turn, setup.probes)
+        slots = _set_aside(geometry, state["track"], lobes, faint, *budget, self._market, count)
+        probe = np.full((len(aims), slots), -1)
         lay_combs(geometry, aims, count, turn, probe)
         known = (*geometry[:2], surroundings_of(setup.codebook), lobes, levels, self._market)
-        promise_db = appraise(
-            *known, aims, state["main_path"], frame.index, state["mean_db"], state["variance"]
-        )
+        beliefs, promise_db = (state["mean_db"], state["variance"]), np.empty_like(state["mean_db"])
+        appraise(*known, aims, state["main_path"], frame.index, *beliefs, promise_db)
         _buy(*known, promise_db, credits, setup.probes, probe)
         return probe
 
 
-@kernel
+@lean_kernel
 def _set_aside(
     geometry: Geometry,
     tracks: np.ndarray,
@@ -135,9 +134,10 @@ def _set_aside(
     turn: np.ndarray,
     budget: int,
     rules: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """An empty probe[episode, slot] with room for a burst, and the count[episode] that follow the path."""
-    shape, rule, count, slots = geometry.shape[0], rules[0], np.empty(len(tracks), np.int64), 0
+    count: np.ndarray,
+) -> int:
+    """Fill the count[episode] of probes that follow the path. Returns the slots that a burst may need."""
+    shape, rule, slots = geometry.shape[0], rules[0], 0
     usual = local_count(len(geometry.moves), budget, rule.local_share)
     for episode, track in enumerate(tracks):
         unsure = 0
@@ -150,7 +150,7 @@ def _set_aside(
         slots = max(
             slots, min(credits[episode], max(count[episode] + lattice_size(shape, lobes[episode]), budget))
         )
-    return np.full((len(tracks), slots), -1), count
+    return slots
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beamtrack.support.jit import kernel
+from beamtrack.support.jit import kernel, lean_kernel
 from beamtrack.trackers.common.geometry import squared_apart
 from beamtrack.trackers.common.power_map import correlation
 from beamtrack.trackers.common.track import beam_at
@@ -24,7 +24,7 @@ def improvement_db(gap_db: np.float32, variance: np.float32, tail: np.float32) -
     return bound * share * share * (tail + np.float32(2) * (np.float32(1) - tail) * share * share)
 
 
-@kernel
+@lean_kernel
 def appraise(
     beams: np.ndarray,
     shapes: np.ndarray,
@@ -37,9 +37,10 @@ def appraise(
     index: np.ndarray,
     means_db: np.ndarray,
     variances: np.ndarray,
-) -> np.ndarray:
-    """promise_db[episode, beam]: from the map, from new paths and from the main path's return."""
-    shape, rule, promises_db = shapes[0], rules[0], np.empty(means_db.shape, np.float32)
+    promises_db: np.ndarray,
+) -> None:
+    """Fill promises_db[episode, beam]: from the map, from new paths and from the main path's return."""
+    shape, rule = shapes[0], rules[0]
     tail = np.float32(rule.tail)
     for episode in range(len(aims)):
         level, lobe, main = levels[episode], lobes[episode], mains[episode]
@@ -72,4 +73,3 @@ def appraise(
             squared = squared_apart(beams, shape, aimed, other.beam, lobe.width)
             if beams[other.beam].link == beams[aimed].link and squared < _OWN_LOBE_WIDTHS**2:
                 promise_db[other.beam] = 0  # The tracking probes look after these.
-    return promises_db
