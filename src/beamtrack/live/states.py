@@ -48,14 +48,19 @@ class StateTable:
 
     def take(self, rows: list[int]) -> State:
         """A copy of the states of rows[episode], which a tracker may change at no risk to the table."""
-        where = _index(rows)
-        return {name: column[where].copy() for name, column in self._columns.items()}
+        where = np.array(rows)
+        return {name: column.take(where, 0) for name, column in self._columns.items()}
 
     def put(self, rows: list[int], state: State) -> None:
         """Overwrite rows[episode], which came from `new_rows`."""
-        where = _index(rows)
+        # Both ways are several times cheaper than an index array, for the usual lone user.
+        numbers = np.array(rows)
+        where = slice(rows[0], rows[0] + 1) if len(rows) == 1 else numbers
         for name, column in self._columns.items():
-            column[where] = state[name]
+            if column.ndim == 1:
+                column.put(numbers, state[name])
+            else:
+                column[where] = state[name]
 
     def new_rows(self, state: State, episodes: int) -> list[int]:
         """Unused rows[episode] with room for a state of `episodes` episodes."""
@@ -69,8 +74,3 @@ class StateTable:
                 self._columns[name] = np.zeros((2 * self._rows, *shape), dtype)
                 self._columns[name][: len(column)] = column
         return [self.free_rows.pop() for _ in range(episodes)]
-
-
-def _index(rows: list[int]) -> slice | np.ndarray:
-    # A slice is several times cheaper than an index array, and a lone user is the usual case.
-    return slice(rows[0], rows[0] + 1) if len(rows) == 1 else np.array(rows)

@@ -45,7 +45,6 @@ class Stepper:
         self._tracker: Any = ready_for(options, codebook, tracker)
         self._name, self._options, self._states = tracker_name(tracker), options, StateTable()
         self._setup = accounting.make_setup(options, codebook, options.frame_period_s, np.empty(0))
-        self._noise_db: list[float] = []  # That of `_setup`, which most steps can share.
         self.numbers = _unique_ids(codebook) if options.beam_ids else np.arange(codebook.beams)
         # Orders share these two, so that a user's history stays small.
         self._every_beam = tuple(self.numbers.tolist())
@@ -57,9 +56,7 @@ class Stepper:
     def run(self, moves: Sequence[Move]) -> Outcome:
         """End a frame and decide the next, for users who are all at frame 0 or all past it."""
         users, tracker = [move.user for move in moves], self._tracker
-        if (noise_db := [user.noise_db for user in users]) != self._noise_db:
-            self._noise_db, self._setup = noise_db, replace(self._setup, noise_db=np.array(noise_db))
-        setup = self._setup
+        setup = _with_noise(self._setup, [user.noise_db for user in users])
         feedback, choice = to_feedback([move.report for move in moves], setup.beams), None
         try:
             if moves[0].ended:
@@ -157,6 +154,12 @@ class Stepper:
         if (order.frame - 1) % self._options.full_sweeps_every_frames >= self._options.full_sweeps:
             return order
         return order._replace(probe=self._every_beam, own_probes=order.probe)
+
+
+def _with_noise(setup: Setup, noise_db: list[float]) -> Setup:
+    """As `replace` would make it, which takes several times as long."""
+    modes = setup.same_frame, setup.set_b, setup.probe_every, setup.position_error_m
+    return Setup(setup.codebook, setup.frame_period_s, setup.probes, np.array(noise_db), *modes)
 
 
 def _unique_ids(codebook: Codebook) -> np.ndarray:

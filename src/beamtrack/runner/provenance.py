@@ -4,6 +4,7 @@ import json
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,12 @@ from beamtrack.support.version import __version__
 # Hashing a larger file would take longer than a run on its first episodes. Its fingerprint still covers it.
 _MAX_HASHED_BYTES = 2**28
 _MAX_TEXT = 200
+_installed_version = cache(version)  # A process keeps the libraries that it has loaded.
 
 
 def versions() -> dict[str, str]:
     """The versions that the numbers depend on."""
-    libraries = {name: version(name) for name in ("numpy", "scipy", "numba", "onnxruntime")}
+    libraries = {name: _installed_version(name) for name in ("numpy", "scipy", "numba", "onnxruntime")}
     return {"beamtrack": __version__, "python": platform.python_version()} | libraries
 
 

@@ -2,7 +2,8 @@
 
 import dataclasses
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, dataclass_transform
@@ -21,6 +22,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 CommaSeparated = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 
 MAX_TOML_BYTES = 1_000_000
+_adapter: Callable[[type], TypeAdapter] = lru_cache(256)(TypeAdapter)  # Making one takes milliseconds.
 
 
 def setting(*, default: Any = None, help: str, **shown: str) -> Any:
@@ -58,7 +60,7 @@ def build(cls: type[T], values: Mapping[str, Any], where: str) -> T:
     """Make the dataclass `cls` from what a user typed; `where` opens the message if that fails."""
     split_settings(values, where, cls)
     try:
-        return TypeAdapter(cls).validate_python(dict(values))
+        return _adapter(cls).validate_python(dict(values))
     except ValidationError as error:
         raise InputError(f"{where}: {_first_cause(error)}") from None
 
