@@ -25,8 +25,8 @@ _HOMES = {
     "Tracker": "protocol.interface",
     "calibrate": "calibration.calibrate",
     "check": "study.check",
-    "from_channel": "sources",
-    "from_cir": "sources",
+    "from_channel": "formats.channels.in_memory",
+    "from_cir": "formats.channels.in_memory",
     "inspect": "inspection",
     "load": "sources",
     "make_tracker": "trackers.registry",
@@ -45,6 +45,8 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from beamtrack.calibration.calibrate import calibrate as calibrate
     from beamtrack.episodes import Episodes as Episodes
+    from beamtrack.formats.channels.in_memory import from_channel as from_channel
+    from beamtrack.formats.channels.in_memory import from_cir as from_cir
     from beamtrack.inspection import inspect as inspect
     from beamtrack.live.messages import Reply as Reply
     from beamtrack.live.messages import Request as Request
@@ -62,8 +64,6 @@ if TYPE_CHECKING:
     from beamtrack.radio.feedback import Feedback as Feedback
     from beamtrack.radio.feedback import Status as Status
     from beamtrack.runner.run import run as run
-    from beamtrack.sources import from_channel as from_channel
-    from beamtrack.sources import from_cir as from_cir
     from beamtrack.sources import load as load
     from beamtrack.sources import open_source as open_source
     from beamtrack.sources import simulate as simulate

@@ -10,7 +10,6 @@ import numpy as np
 
 from beamtrack.episodes import Episodes, Source
 from beamtrack.formats.arrangement import arranged
-from beamtrack.formats.channels.in_memory import from_channel, from_cir
 from beamtrack.formats.detect import is_route
 from beamtrack.formats.files import FileSource, open_files
 from beamtrack.formats.guards import check_size, naming
@@ -19,7 +18,7 @@ from beamtrack.formats.sweeps.writing import not_in_csv, write_sweeps
 from beamtrack.support.errors import InputError, unknown_name
 from beamtrack.support.settings import Count, Seed, build, settings
 
-__all__ = ["SourceOptions", "from_channel", "from_cir", "load", "open_source", "open_sources", "simulate"]
+__all__ = ["SourceOptions", "load", "open_source", "open_sources", "simulate"]
 
 Spec = str | PathLike[str] | Source
 

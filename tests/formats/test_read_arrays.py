@@ -187,3 +187,24 @@ def test_a_matlab_file_with_any_byte_damaged_is_read_or_refused(tmp_path):
         except InputError:
             refused += 1
     assert refused > 40
+
+
+@pytest.mark.parametrize("axes", ["beam,ue_beam,frame", "ue_beam,beam,frame"])
+def test_pairs_with_time_last_are_not_taken_for_episodes(axes, tmp_path):
+    frame, beam, ue_beam = np.ogrid[:60, :16, :4]
+    power_db = -60 - 3 * np.abs(beam - 4 - frame / 20) - 5 * np.abs(ue_beam - 1)
+    saved = power_db.transpose([("frame", "beam", "ue_beam").index(axis) for axis in axes.split(",")])
+    np.savez(path := tmp_path / "pairs.npz", power_db=saved, frame_period_s=0.1)
+    with pytest.raises(InputError, match="time seems to run along the last axis"):
+        load(path)
+    np.testing.assert_allclose(load(path, axes=axes).power_db[0], power_db.reshape(60, -1), rtol=1e-6)
+    assert load(path, axes="episode,frame,beam").power_db.shape == saved.shape
+
+
+def test_a_wrong_direction_is_placed_in_a_file_of_many_blocks(tmp_path):
+    true_u = np.zeros((3000, 100))
+    true_u[2900, 7] = 1.5
+    power_db = np.random.default_rng(0).normal(-80, 5, (3000, 100, 2)).astype(np.float32)
+    np.savez(path := tmp_path / "many.npz", power_db=power_db, true_u=true_u, frame_period_s=0.1)
+    with pytest.raises(InputError, match="episode 2900, frame 7: true_u"):
+        open_source(path)

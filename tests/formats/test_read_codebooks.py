@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from beamtrack import Codebook, Episodes, InputError, from_channel, load, simulate
+from beamtrack import Codebook, Episodes, InputError, from_channel, load, run, simulate
 from beamtrack.formats.codebooks.reading import read_codebook
 
 ANGLE_DEG = np.arange(-90, 90.1, 1.0)
@@ -189,3 +189,19 @@ def test_patterns_all_round_form_a_ring_and_those_with_several_lobes_are_unorder
     np.savez(tmp_path / "lobes.npz", **patterns | {"gain_db": two_lobes, "sector": [1, 2, 61]})
     book = read_codebook(tmp_path / "lobes.npz")
     assert book.unordered and book.neighbours[0, 0] == 2 and book.beam_id.tolist() == [1, 2, 61]
+
+
+def test_a_codebook_object_describes_a_channel_a_scenario_and_a_recording(known, tmp_path):
+    own = Codebook.from_weights(known.weights)
+    np.save(tmp_path / "w.npy", known.weights)
+    np.testing.assert_allclose(
+        sweep(known, own).power_db, sweep(known, tmp_path / "w.npy").power_db, atol=1e-3
+    )
+
+    planar = Codebook.planar(2, 4)
+    simulated = load("street", episodes=1, codebook=planar)
+    assert simulated.codebook.fingerprint == planar.fingerprint
+    np.savez(path := tmp_path / "bare.npz", power_db=simulated.power_db, frame_period_s=0.1)
+    assert run(path, "hold", codebook=planar).settings["sources"][0]["codebook"]["layout"] == ["planar"]
+    with pytest.raises(InputError, match="codebook: should be a file or a Codebook"):
+        load(path, codebook=known.weights)

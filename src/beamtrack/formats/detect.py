@@ -5,12 +5,7 @@ from pathlib import Path
 
 from beamtrack.episodes import TRUTH_AXES
 from beamtrack.formats.binary import stores
-from beamtrack.formats.channels.detect import (
-    is_channel_path,
-    read_channel_array,
-    read_channel_path,
-    read_channel_store,
-)
+from beamtrack.formats.channels.ray_tracer_files import is_channel_path
 from beamtrack.formats.folders import listed_files
 from beamtrack.formats.guards import naming
 from beamtrack.formats.live_log import is_live_log, read_live_log
@@ -99,6 +94,8 @@ def read_file(path: Path, hints: Hints) -> Recording | Streamed:
         if is_live_log(path):
             return read_live_log(path, hints)
         if is_channel_path(path):
+            from beamtrack.formats.channels.detect import read_channel_path  # Sweeps need no channel reader.
+
             return read_channel_path(path, hints)
         if storage.is_table(path):
             from beamtrack.formats.table_kinds import read_any_table
@@ -114,6 +111,8 @@ def read_file(path: Path, hints: Hints) -> Recording | Streamed:
 
 
 def _read_store(store: stores.Store, hints: Hints) -> Recording | Streamed:
+    from beamtrack.formats.channels.detect import read_channel_array, read_channel_store
+
     if channels := read_channel_store(store, hints):
         return channels
     name = hints["variable"] or _main_array(store)

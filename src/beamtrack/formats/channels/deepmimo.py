@@ -8,29 +8,23 @@ import numpy as np
 
 from beamtrack.formats.binary.stores import open_store
 from beamtrack.formats.channels.paths import DrivePaths, side_by_side
+from beamtrack.formats.channels.ray_tracer_files import deepmimo_links
 from beamtrack.formats.channels.swept_paths import SweptPaths, sweep_paths
-from beamtrack.formats.guards import check_file, naming, natural_key, parsing, within
+from beamtrack.formats.guards import check_file, naming, parsing, within
 from beamtrack.formats.options import Hints
 from beamtrack.formats.recording import PERIOD_TOLERANCE
 from beamtrack.support.errors import InputError, unknown_name
 
-_POWER_FILE = re.compile(r"power_(t\d+_tx\d+_r\d+)(\.npz|\.npy|\.mat)")
 _PATH_MATRICES, _ARRIVAL_MATRICES = ("power", "phase", "delay", "aod_az", "aod_el"), ("aoa_az", "aoa_el")
 _MAX_PARAMS_BYTES = 2**24
 # A step this many times the usual one is the start of a grid's next row, not a drive.
 _JUMP = 5
 
 
-def links(folder: Path) -> dict[str, str]:
-    """The suffix of the files of each transmitter and receiver set in the folder, by their name."""
-    matches = (_POWER_FILE.fullmatch(path.name) for path in sorted(folder.iterdir(), key=natural_key))
-    return {match[1]: match[2] for match in matches if match}
-
-
 def read_deepmimo(folder: Path, hints: Hints) -> SweptPaths:
     """An episode for each run of receivers, and a cell for each transmitter."""
     notes: list[str] = []
-    chosen = _choose_links(links(folder), hints, notes)
+    chosen = _choose_links(deepmimo_links(folder), hints, notes)
     user_m = _matrix(folder, "rx_pos", chosen[0])
     if user_m.ndim != 2 or user_m.shape[1] != 3:
         raise InputError(f"rx_pos has shape {user_m.shape}, not [receiver, xyz]")

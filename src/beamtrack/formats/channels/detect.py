@@ -6,19 +6,15 @@ import numpy as np
 
 from beamtrack.formats.binary.stores import Store
 from beamtrack.formats.channels import deepmimo, nist_qd, path_file, quadriga, sionna
+from beamtrack.formats.channels.ray_tracer_files import is_trace
 from beamtrack.formats.channels.saved_drives import read_drives
 from beamtrack.formats.options import Hints
 from beamtrack.formats.recording import Recording, Streamed
 
 
-def is_channel_path(path: Path) -> bool:
-    """Whether a folder or a text file is one channel source, to be read by `read_channel_path`."""
-    return nist_qd.is_trace(path) or (path.is_dir() and bool(deepmimo.links(path)))
-
-
 def read_channel_path(path: Path, hints: Hints) -> Streamed:
     """The source that `is_channel_path`."""
-    return nist_qd.read_trace(path, hints) if nist_qd.is_trace(path) else deepmimo.read_deepmimo(path, hints)
+    return nist_qd.read_trace(path, hints) if is_trace(path) else deepmimo.read_deepmimo(path, hints)
 
 
 def read_channel_store(store: Store, hints: Hints) -> Recording | Streamed | None:

@@ -16,19 +16,19 @@ import numpy as np
 
 from beamtrack.formats.channels.links import chosen_numbers
 from beamtrack.formats.channels.paths import MAX_PATHS, DrivePaths, side_by_side
+from beamtrack.formats.channels.ray_tracer_files import (
+    JSON_TRACE,
+    TRACES_FOLDER,
+    folder_of_traces,
+    text_traces,
+)
 from beamtrack.formats.channels.swept_paths import SweptPaths, sweep_paths
 from beamtrack.formats.guards import check_file, check_size, naming, parsing
 from beamtrack.formats.options import Hints
 from beamtrack.support.errors import InputError
 
 _QUANTITIES = ("delay", "gain", "phase", "aodel", "aodaz", "aoael", "aoaaz")
-_TRACES, _SETTINGS = Path("Output/Ns3/QdFiles"), Path("Input/paraCfgCurrent.txt")
-_JSON_NAME, _TEXT_NAME = "qdOutput.json", re.compile(r"Tx(\d{1,6})Rx(\d{1,6})\.txt")
-_NUMBER = r"\d*\.?\d+"
-# Any steps without rays, the first count, and the first delay, which is far below a second.
-_START = re.compile(rf"(?:0[,;\s]+)*[1-9]\d*[,; \t]*\n\s*(?:{_NUMBER}e-|0\.000)", re.IGNORECASE)
-_JSON_START = re.compile(r"[\[\s]*\{[^\[{]*\btx\s*:[^\[{]*\bdelay\s*:", re.IGNORECASE)
-_START_CHARACTERS = 2**16
+_SETTINGS = Path("Input/paraCfgCurrent.txt")
 _MAX_TRACE_BYTES = 2**28
 _USUAL_CARRIER_HZ = 60e9
 Steps = list[np.ndarray]
@@ -44,27 +44,15 @@ class _Settings:
     carrier_hz: float | None = None
 
 
-def is_trace(path: Path) -> bool:
-    """Whether the file is a trace, or the folder holds some."""
-    if path.is_dir():
-        folder = _folder_of_traces(path)
-        return (folder / _JSON_NAME).is_file() or bool(_text_files(folder))
-    if not path.is_file() or path.suffix.lower() not in (".txt", ".csv", ".dat", ".json"):
-        return False
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        start = re.sub(r"(?m)^[#%].*", "", file.read(_START_CHARACTERS)).replace('"', "").lstrip()
-    return bool((_JSON_START if path.suffix.lower() == ".json" else _START).match(start))
-
-
 def read_trace(path: Path, hints: Hints) -> SweptPaths:
     """An episode for each receiving node, and a cell for each chosen transmitter."""
     notes: list[str] = []
     if path.is_dir():
-        path = _folder_of_traces(path)
-        path = path / _JSON_NAME if (path / _JSON_NAME).is_file() else path
+        path = folder_of_traces(path)
+        path = path / JSON_TRACE if (path / JSON_TRACE).is_file() else path
     settings = _read_settings(path.resolve() if path.is_dir() else path.resolve().parent)
     if path.is_dir():
-        files = _text_files(path)
+        files = text_traces(path)
         links = [
             [_named_text(files[link]) for link in own] for own in _chosen_links(list(files), hints, notes)
         ]
@@ -85,17 +73,8 @@ def read_trace(path: Path, hints: Hints) -> SweptPaths:
     return sweep_paths(drives, "NIST Q-D trace", period_s, hints, list(dict.fromkeys(notes)))
 
 
-def _folder_of_traces(folder: Path) -> Path:
-    return folder / _TRACES if (folder / _TRACES).is_dir() else folder
-
-
-def _text_files(folder: Path) -> dict[tuple[int, int], Path]:
-    matches = ((_TEXT_NAME.fullmatch(path.name), path) for path in folder.iterdir())
-    return {(int(match[1]), int(match[2])): path for match, path in matches if match}
-
-
 def _read_settings(folder: Path) -> _Settings:
-    if folder.parts[-3:] != _TRACES.parts or not (path := folder.parents[2] / _SETTINGS).is_file():
+    if folder.parts[-3:] != TRACES_FOLDER.parts or not (path := folder.parents[2] / _SETTINGS).is_file():
         return _Settings()
     with naming(path.name), parsing("a list of parameters"):
         check_file(path, _MAX_TRACE_BYTES)

@@ -1,6 +1,7 @@
 """What a user can say about a channel, and about the arrays and beams that sweep it."""
 
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,15 @@ def _as_text(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return "x".join(map(str, value))
     return str(value).strip().lower() if isinstance(value, int | str) else value
+
+
+def _as_file(value: Any) -> Any:
+    """Python may give a `Codebook`."""
+    if isinstance(value, str | PathLike):
+        return value
+    from beamtrack.formats.codebooks.stored import as_file  # The command's help loads no NumPy.
+
+    return as_file(value)
 
 
 Grid = Annotated[str, BeforeValidator(_as_text)]
@@ -55,7 +65,7 @@ class ChannelOptions:
     wide_beams: Grid | None = _setting(
         placeholder="N|ROWSxCOLUMNS", heading="Wide beams", help="Add wide beams that can only be probed."
     )
-    codebook: Path | None = _setting(
+    codebook: Annotated[Path, BeforeValidator(_as_file)] | None = _setting(
         placeholder="FILE", help="Your own weights, directions or measured patterns, or what calibrate wrote."
     )
     bandwidth_mhz: NonNegative | None = _setting(

@@ -1,5 +1,12 @@
 """A codebook as arrays: a sweeps file's own, what `calibrate` wrote, weights, or measured patterns."""
 
+import atexit
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 
 from beamtrack.formats.binary.stores import Store
@@ -8,11 +15,31 @@ from beamtrack.formats.codebooks.patterns import checked_patterns
 from beamtrack.radio.codebook import Codebook
 from beamtrack.radio.codebook_columns import PER_BEAM
 from beamtrack.support.errors import InputError
+from beamtrack.support.files import atomic_path
 
 
 def codebook_arrays(store: Store) -> dict[str, np.ndarray]:
     """Those of a file's arrays that describe its beams."""
     return {name: store[name] for name in Codebook.array_names() if name in store}
+
+
+def as_file(codebook: object) -> Path:
+    """A file of a `Codebook`, kept until Python ends. Workers and records then treat it like any other."""
+    if not isinstance(codebook, Codebook):
+        raise ValueError("should be a file or a Codebook")
+    path = _own_folder() / f"codebook-{codebook.fingerprint[:16]}.npz"
+    if not path.exists():
+        arrays: dict[str, Any] = {"servable": codebook.servable} | codebook.arrays()
+        with atomic_path(path) as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)
+    return path
+
+
+@cache
+def _own_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="beamtrack-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def read_stored(store: Store) -> Contents:

@@ -6,7 +6,7 @@ from beamtrack.episodes import TRUTH_AXES
 from beamtrack.formats.binary.axes import arrange
 from beamtrack.formats.binary.stores import Store
 from beamtrack.formats.codebooks.declared import declared_codebook, stored_codebook
-from beamtrack.formats.mixing import frames_come_first
+from beamtrack.formats.mixing import frames_come_first, frames_come_last
 from beamtrack.formats.options import Hints
 from beamtrack.formats.recording import Recording
 from beamtrack.formats.sweeps.npz import is_bare, stated_drive, stated_snr_db
@@ -99,6 +99,12 @@ def _tell_axes(
     standard = ",".join(usual)
     frames = None if time_s is None else max(time_s.shape, default=0)
     frames_first = power.ndim == 3 and frames == power.shape[0] != power.shape[1]
+    may_be_last = power.ndim == 3 and is_bare(store) and frames in (None, power.shape[2])
+    if may_be_last and frames_come_last(power):
+        raise InputError(
+            f"time seems to run along the last axis of {name} {power.shape}; name the axes in order, "
+            f"such as --axes beam,ue_beam,frame, or --axes {standard} if that is right"
+        )
     if name == "power_db" and power.ndim == 3 and not frames_first:
         frames_first = is_bare(store) and frames_come_first(power[:_SAMPLED_FRAMES], power.shape)
         if not frames_first:

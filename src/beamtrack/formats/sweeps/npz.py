@@ -2,7 +2,7 @@
 
 import zipfile
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from beamtrack.formats.binary.stores import Store
 from beamtrack.formats.codebooks.declared import declared_codebook, stored_codebook
 from beamtrack.formats.guards import MAX_STREAMED_BYTES, check_size, parsing
 from beamtrack.formats.markers import find_markers, holds_last_values
-from beamtrack.formats.mixing import frames_come_first
+from beamtrack.formats.mixing import frames_come_first, frames_come_last
 from beamtrack.formats.options import Hints
 from beamtrack.formats.recording import Description, Recording
 from beamtrack.formats.timeline import check_truth, settle_period
@@ -97,10 +97,10 @@ def open_sweeps_file(path: Path, store: Store, hints: Hints) -> SweepsFile | Non
             raise InputError(f"{name} has shape {member.shape}, but power_db needs {shape}")
     check_size("one episode", power.row_bytes)
     with parsing("a NumPy archive"):
-        if is_bare(store) and frames_come_first(
-            power.rows(0, min(power.shape[0], _scan_rows(power))), power.shape
-        ):
-            return None
+        if is_bare(store):
+            start_db = power.rows(0, min(power.shape[0], _scan_rows(power)))
+            if frames_come_first(start_db, power.shape) or frames_come_last(start_db):
+                return None
     notes: list[str] = []
     codebook = declared_codebook(stored_codebook(store, power.shape[2]), hints, notes)
     period_s = settle_period(store.scalar("frame_period_s"), hints, notes)
@@ -136,8 +136,13 @@ def stated_snr_db(store: Store) -> float | None:
 
 
 def _scan_truth(name: str, member: Member) -> None:
-    for episode, values in enumerate(chain.from_iterable(member.blocks(_scan_rows(member)))):
-        check_truth(name, values, f"episode {episode}, frame {{}}".format)
+    rows, frames = _scan_rows(member), member.shape[1]
+
+    def place(first: int, row: int) -> str:
+        return f"episode {first + row // frames}, frame {row % frames}"
+
+    for number, block in enumerate(member.blocks(rows)):
+        check_truth(name, block.reshape(-1, *block.shape[2:]), partial(place, number * rows))
 
 
 def _scan(power: Member, servable: np.ndarray, may_be_marked: bool, notes: list[str]) -> np.ndarray | None:
