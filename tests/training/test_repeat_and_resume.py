@@ -3,10 +3,13 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from threading import Lock
+from multiprocessing.connection import Connection
+from threading import Lock, Thread
+from unittest.mock import Mock
 
 import numpy as np
 import onnx
@@ -18,6 +21,8 @@ import beamtrack
 from beamtrack import Codebook, Episodes, InputError, LearnedTracker
 from beamtrack.trackers.models import SHIPPED, open_network
 from beamtrack.training import gradients, schedule
+from beamtrack.training.closed_loop import ClosedLoopLearner
+from beamtrack.training.lstm_learner import LstmLearner
 from beamtrack.training.optimiser import Optimiser
 from beamtrack.training.scoring import Score
 
@@ -54,8 +59,8 @@ def short_rounds_and_rising_scores(monkeypatch):
         return Score(cost := 1 / (1 + step), 4, cost)
 
     monkeypatch.setattr(import_module("beamtrack.training.train"), "score", score)
-    monkeypatch.setattr(gradients, "ROUND_LOSSES", 3)
-    monkeypatch.setattr(gradients.OwnGradients, "round_steps", 3)
+    for learner in (ClosedLoopLearner, LstmLearner):
+        monkeypatch.setattr(learner, "round_losses", 3)
     monkeypatch.setattr(schedule, "_FIRST_VALIDATION_STEP", 8)
 
 
@@ -185,6 +190,38 @@ def test_workers_of_a_plain_script_report_its_fault_and_end_when_it_is_killed(tm
         assert (run.stdout.read(), run.stderr.read()) == ("", "")  # They end once every worker has.
     assert (started, training, len(workers)) == ("started\n", "training\n", 2)
     assert fault.startswith("tracker Mine: ") and "line 9, in forward: ZeroDivisionError" in fault
+
+
+@pytest.mark.parametrize("workers", [2, 3])
+def test_workers_take_gradients_where_the_weights_will_be(workers, tmp_path, monkeypatch):
+    class Weights:
+        """The gradient of its loss is the weight at which it was taken."""
+
+        def __init__(self):
+            self.optimiser = Optimiser(torch.nn.Linear(1, 1, bias=False), 1.0)
+
+        def endless_losses(self, first_batch):
+            while True:
+                yield self.optimiser.network.weight.square().sum() / 2
+
+    def thread(target, args, **_):  # Quicker to start than a process.
+        pipe, learner = Connection(os.dup(args[0].fileno())), Weights()
+
+        def serve():
+            with suppress(EOFError, ConnectionError), pipe:
+                gradients._answer_tasks(pipe, learner, *pipe.recv()[1:], 0, 0)
+
+        return Mock(start=Thread(target=serve).start)
+
+    monkeypatch.setattr(gradients, "get_context", lambda _: Mock(Process=thread))
+    weight, errors = (learner := Weights()).optimiser.network.weight, []
+    with gradients.WorkerGradients(workers, b"", "", 0, tmp_path) as source:
+        for _ in source.of_round(learner, 0, 8):
+            errors.append((weight.grad - weight).item())
+            weight.data += 1
+    # A round's first gradients are begun before any step is known.
+    ahead = {2: 4, 3: 3}[workers]
+    assert errors == pytest.approx([*range(0, -ahead, -1), *[0] * (8 - ahead)], abs=1e-5)
 
 
 def test_a_rule_follows_its_gradient_as_it_is():

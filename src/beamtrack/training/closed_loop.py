@@ -4,6 +4,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -56,6 +57,8 @@ class Unrolled:
 
 class ClosedLoopLearner(ABC):
     """Plays several batches in turn, a stretch of frames at a time, with a step of descent after each."""
+
+    round_losses: ClassVar[int] = 512  # So many that few batches are cut short.
 
     def __init__(self, dataset: Dataset, optimiser: Optimiser) -> None:
         self.optimiser, self._dataset = optimiser, dataset

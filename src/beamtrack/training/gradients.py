@@ -26,9 +26,8 @@ from beamtrack.support.errors import InputError
 from beamtrack.support.processes import MAX_WORKERS, ONE_THREAD, WORKER_DIED, interrupts_held
 from beamtrack.training.batches import private_seed
 from beamtrack.training.learner import Learner, one_quick_thread
+from beamtrack.training.optimiser import Optimiser
 
-ROUND_LOSSES = 512
-"""Of each process. The few batches that are under way at the end of a round are cut short."""
 _BATCH_NUMBERS = 10_000  # Set aside for one process in one round.
 _QUEUED = 2  # For each worker, so that a slow batch in one does not stall the others at once.
 
@@ -46,7 +45,7 @@ def _backpropagate(learner: Learner, seed: int, round_number: int, worker: int) 
 class OwnGradients:
     """Computes each gradient in this process, from the latest weights."""
 
-    round_steps = ROUND_LOSSES
+    steps_per_turn = 1.0  # In a turn, each process gives one gradient.
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -59,16 +58,16 @@ class OwnGradients:
 
 
 class WorkerGradients(AbstractContextManager["WorkerGradients"]):
-    """Processes that each play their own batches, with weights that are at most about three steps old.
+    """Processes that each play their own batches, and begin each gradient about three steps before its use.
 
-    With more than two, a step takes the mean of several gradients, or their weights would be older.
+    With more than two, a step takes the mean of several gradients, or they would begin earlier still.
     """
 
     def __init__(self, workers: int, pickled_maker: bytes, name: str, seed: int, folder: Path) -> None:
         """Start the workers. Each makes its own learner by calling what is in `pickled_maker`."""
         self._pickled_maker, self._path = pickled_maker, folder / "slots"
         self._losses_per_step = (workers + 1) // 2
-        self.round_steps = ROUND_LOSSES * workers // self._losses_per_step
+        self.steps_per_turn = workers / self._losses_per_step
         self._slots: list[list[Tensor]] = []
         self._pipes, self._processes = [], []
         for worker in range(workers):
@@ -95,12 +94,15 @@ class WorkerGradients(AbstractContextManager["WorkerGradients"]):
         if not self._slots:
             self._introduce(network)
         asked, total, queued = 0, steps * at_once, len(self._slots)
+        forecast = _Forecast(learner.optimiser)
         for first in range(0, total, at_once):
             while asked < min(first + queued, total):
                 _copy(_tensors(network), into=self._slots[asked % queued])
+                forecast.look_ahead(self._slots[asked % queued], steps=(asked - first) // at_once)
                 with _workers_alive():
                     self._pipes[asked % workers].send((number, asked % queued))
                 asked += 1
+            forecast.note_weights()
             network.zero_grad()
             for task in range(first, first + at_once):
                 self._add(network, self._slots[task % queued], _answer(self._pipes[task % workers]))
@@ -121,6 +123,28 @@ class WorkerGradients(AbstractContextManager["WorkerGradients"]):
                 share = gradient / self._losses_per_step
                 parameter.grad = share if parameter.grad is None else parameter.grad + share
         _copy(slot[len(has_gradient) :], into=list(network.buffers()))
+
+
+class _Forecast:
+    """Where the weights will be when a gradient is applied: with momentum, each step is much like the last.
+
+    Gradients taken at the weights of three steps ago would undo most of what a second worker gains.
+    """
+
+    def __init__(self, optimiser: Optimiser) -> None:
+        places = {id(tensor): place for place, tensor in enumerate(_tensors(optimiser.network))}
+        self._places = [places[id(weight)] for weight in optimiser.weights]
+        self._weights = [weight.detach() for weight in optimiser.weights]
+        self._earlier = [weight.clone() for weight in self._weights]
+
+    def note_weights(self) -> None:
+        """Call this before each step."""
+        _copy(self._weights, into=self._earlier)
+
+    def look_ahead(self, slot: list[Tensor], steps: int) -> None:
+        """Put into `slot` the weights that are expected after so many more steps."""
+        for place, earlier, weight in zip(self._places, self._earlier, self._weights, strict=True):
+            torch.lerp(earlier, weight, 1.0 + steps, out=slot[place])
 
 
 def _tensors(network: nn.Module) -> list[Tensor]:

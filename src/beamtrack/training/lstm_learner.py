@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -29,6 +29,8 @@ _USES_PER_WINDOW = 4
 
 class LstmLearner:
     """Keeps the latest windows, each labelled with the best beam's bin, or the edge if that lies outside."""
+
+    round_losses: ClassVar[int] = 4096  # The kept windows start empty, and fill in a quarter of these.
 
     def __init__(
         self, tracker: Lstm, dataset: Dataset, start: Path | None, sizes: dict[str, int], seed: int

@@ -115,9 +115,10 @@ class NetworkTraining(AbstractContextManager["NetworkTraining"]):
         """
         state, schedule, optimiser = self._state, self._schedule, self._learner.optimiser
         steps, share = state.steps, state.share
+        round_steps = self._learner.round_losses * self._gradients.steps_per_turn
         while True:
             number = state.rounds
-            length = int(min(self._gradients.round_steps, schedule.last_step - steps))
+            length = int(min(round_steps, schedule.last_step - steps))
             round_end = steps + length
             for _ in self._gradients.of_round(self._learner, number, length):
                 optimiser.step(share)

@@ -32,13 +32,17 @@ class Optimiser:
 
     A parameter named `rule` holds the logarithms of a probing rule's constants. Its gradient is a rare and
     noisy estimate on a scale of its own, so it is followed as it is.
+
+    Attributes:
+        weights: The other parameters, which move with momentum.
+        steps: Those taken. A gradient that is not finite gives none.
     """
 
     def __init__(self, network: nn.Module, rate: float) -> None:
         self.network, self._rate, self.steps = network, rate, 0
         named = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self._rule = [named.pop(_RULE)] if _RULE in named else []
-        self._weights = list(named.values())
+        self.weights = list(named.values())
         self._offsets = [named.pop(name) for name in list(named) if BEAM_OFFSETS in name]
         self._matrices = [named.pop(name) for name, p in list(named.items()) if p.ndim > 1 and len(p) >= 16]
         self._others = list(named.values())
@@ -63,7 +67,7 @@ class Optimiser:
     def step(self, progress: float) -> None:
         """Descend once along the network's gradients. The rate falls to zero as `progress` nears 1."""
         rule = [(constants, constants.grad) for constants in self._rule if constants.grad is not None]
-        size = nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=True)
+        size = nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
         if not (size.isfinite() and all(gradient.isfinite().all() for _, gradient in rule)):
             return
         self.steps += 1

@@ -43,8 +43,9 @@ class RunState:
 
     def write(self, path: Path) -> None:
         about = dataclasses.asdict(dataclasses.replace(self, arrays={}))
+        arrays: dict[str, Any] = self.arrays | {_ABOUT: json.dumps(about)}
         with atomic_path(path) as partial, partial.open("wb") as file:
-            np.savez(file, **self.arrays | {_ABOUT: json.dumps(about)})
+            np.savez(file, **arrays)
 
     @classmethod
     def read(cls, path: Path) -> Self:
