@@ -1,11 +1,13 @@
 """Named fields for kernels. Numba reads a NumPy record's fields as quickly as a matrix's columns."""
 
 import dataclasses
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 
+@cache  # Numba recognises the same dtype object sooner than an equal one.
 def record(kind: Any = np.float64, /, *names: str, **other_kinds: Any) -> np.dtype:
     """The structured dtype with the fields `names` of one `kind`, and then those of other kinds."""
     return np.dtype([(name, kind) for name in names] + list(other_kinds.items()))
