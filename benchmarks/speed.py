@@ -259,6 +259,28 @@ def training(seconds=6):
                     f"{ticks.count(None) / seconds:.0f}",
                     f"{total:.1f}",
                 )
+    training_on_two_cores()
+
+
+def steps_a_second(name, workers, seconds=20):
+    """From the first step to the last, which leaves out the workers' start."""
+    stepped_s = []
+
+    def note(_, score):
+        if score is None:
+            stepped_s.append(time.perf_counter())
+
+    with TemporaryDirectory() as folder:
+        out = Path(folder) / "model.onnx"
+        beamtrack.train("testbed", name, out=out, minutes=seconds / 60, workers=workers, progress=note)
+    return (len(stepped_s) - 1) / (stepped_s[-1] - stepped_s[0])
+
+
+def training_on_two_cores():
+    head("`train testbed`, steps a second", "one core", "two cores", "ratio")
+    for name in ("belief", "lstm", "classifier"):
+        one, two = (steps_a_second(name, workers) for workers in (1, 2))
+        show(f"`{name}`", f"{one:.1f}", f"{two:.1f}", f"{two / one:.2f}×")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, as_completed
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
@@ -18,17 +18,16 @@ import cloudpickle
 
 from beamtrack.runner.batch import Job, Outcome, play_job
 from beamtrack.support.errors import InputError
+from beamtrack.support.processes import MAX_WORKERS, ONE_THREAD, WORKER_DIED, interrupts_held, usable_cores
 
 if TYPE_CHECKING:
     import loky
 
-MAX_WORKERS = 256
 # A process takes a second or two to start. Unasked, none is started unless the work will outlast that:
 # either it is this large, or the pace of its first second says so.
 _WORTH_FRAMES = 3_000_000
 _WORTH_S, _TRIAL_S = 3.0, 1.0
 _QUEUED = 3
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 Progress = Callable[[int, int], None]
 """Told how many frames are played and how many there are in all: before the work, and after every job."""
@@ -52,10 +51,7 @@ class WorkerPool(AbstractContextManager["WorkerPool"]):
     @cached_property
     def size(self) -> int:
         """The most processes to use: by default one for each core that this one may run on."""
-        import loky  # A run of one batch never needs it.
-
-        # A daemon may start no process.
-        return self._asked or (1 if multiprocessing.current_process().daemon else loky.cpu_count())
+        return self._asked or usable_cores()
 
     def __exit__(self, *_: object) -> None:
         if self._pool:
@@ -98,7 +94,7 @@ class WorkerPool(AbstractContextManager["WorkerPool"]):
         self._subprocesses = subprocesses
         reader, self._writer = multiprocessing.Pipe(duplex=False)
         self._pool = loky.ProcessPoolExecutor(
-            subprocesses, initializer=_end_with_parent, initargs=(reader,), env=_ONE_THREAD
+            subprocesses, initializer=_end_with_parent, initargs=(reader,), env=ONE_THREAD
         )
 
     def _share(self, tasks: Iterator[tuple[int, Callable[[], T]]], left: int) -> Iterator[tuple[int, T]]:
@@ -109,7 +105,7 @@ class WorkerPool(AbstractContextManager["WorkerPool"]):
                 depth = min(_QUEUED, max(1, left // (self._subprocesses + 1)))
                 for index, task in islice(tasks, max(0, depth * self._subprocesses - len(running))):
                     assert self._pool
-                    with _interrupts_held():
+                    with interrupts_held():
                         running[self._pool.submit(task)] = index
                 yield own_index, own_task()
                 finished = [future for future in running if future.done()]
@@ -117,9 +113,7 @@ class WorkerPool(AbstractContextManager["WorkerPool"]):
                 left -= 1 + len(finished)
             yield from ((running.pop(future), future.result()) for future in as_completed(list(running)))
         except BrokenExecutor as error:
-            raise ChildProcessError(
-                "a worker process died, most likely out of memory; try fewer workers"
-            ) from error
+            raise ChildProcessError(WORKER_DIED) from error
 
 
 def _unsendable(job: Job) -> str | None:
@@ -129,19 +123,6 @@ def _unsendable(job: Job) -> str | None:
         except Exception as error:  # An object's own pickling code may raise anything.
             return f"tracker {tracker_spec.label} cannot be sent to another process: {error}"
     return None
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Processes started in this block inherit a blocked Ctrl-C, so only this one answers it."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _end_with_parent(pipe: Connection) -> None:
