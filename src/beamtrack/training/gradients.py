@@ -128,7 +128,7 @@ class WorkerGradients(AbstractContextManager["WorkerGradients"]):
 class _Forecast:
     """Where the weights will be when a gradient is applied: with momentum, each step is much like the last.
 
-    Gradients taken at the weights of three steps ago would undo most of what a second worker gains.
+    Gradients taken at the weights of three steps ago teach much less.
     """
 
     def __init__(self, optimiser: Optimiser) -> None:
