@@ -39,6 +39,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 
     Write loops: array expressions, and above all assigning an array to a slice, take seconds to compile.
     Rows unpacked from an array, as in `a, b = np.empty((2, n))`, give loops that never vectorise.
+    A record does not keep its array alive, so `np.zeros(1, RECORD)[0]` points at freed memory.
     """
     options |= {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = _Kernel(function, targetoptions=options)

@@ -90,9 +90,9 @@ def _revise(
     readings: np.ndarray,
     width_known: bool,
 ) -> None:
-    shape, row, swept = shapes[0], np.empty(len(beams), np.float32), np.empty(1, LOBE)[0]
+    shape, row, sweeps = shapes[0], np.empty(len(beams), np.float32), np.empty(len(lobes), LOBE)
     for episode in range(len(lobes)):
-        lobe, header = lobes[episode], headers[episode]
+        lobe, header, swept = lobes[episode], headers[episode], sweeps[episode]
         if header.end - header.first < 2:
             continue
         if header.end - header.first < shape.sweep_size:
