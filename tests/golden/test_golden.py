@@ -57,7 +57,7 @@ PLAYS = [
     (spec, case)
     for spec in SPECS
     for case in CASES
-    if not spec.startswith(("hierarchy",) if case in LINE_CASES else ("belief", "lstm"))
+    if not spec.startswith(("hierarchy",) if case in LINE_CASES else "lstm")
 ]
 
 
@@ -81,9 +81,9 @@ def network_inputs(name, case):
     """Each input[pinned frame, ...] by name."""
     shipped, calls = make_tracker(name), []
 
-    def run(inputs):
+    def run(inputs, *names):
         calls.append([array[0].copy() for array in inputs])
-        return shipped.network.run(inputs)
+        return shipped.network.run(inputs, *names)
 
     play(shipped.with_network(replace(shipped.network, run=run)), *CASES[case])
     return {

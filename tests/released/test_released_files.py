@@ -63,6 +63,14 @@ def test_a_model_and_a_results_folder(files):
     assert summary["loss_db"][1] == pytest.approx(0.108347, abs=1e-5) and np.isfinite(summary["loss_db"][0])
 
 
+def test_a_belief_model_tracks_as_it_did_and_only_on_lines(files):
+    summary = beamtrack.run("sweeps.npz", "belief", model="belief.onnx", probes=4).summary
+    assert summary["loss_db"][0] == pytest.approx(0.40, abs=0.05)
+    assert beamtrack.run("sweeps.npz", model="belief.onnx", same_frame=True).summary["loss_db"][0] < 0.5
+    with pytest.raises(beamtrack.InputError, match="layout: planar; it declares line"):
+        beamtrack.run("planar", "belief", model="belief.onnx")
+
+
 def test_a_study_and_its_folder(files):
     import pandas as pd
 

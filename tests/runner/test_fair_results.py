@@ -9,7 +9,6 @@ from run_fixtures import Stay
 from beamtrack import Codebook, Decision, Episodes, InputError, run, run_study
 from beamtrack.report.columns import verdict
 from beamtrack.report.text import distinct_names
-from beamtrack.runner import suitability
 
 
 class Greedy(Stay):
@@ -75,15 +74,9 @@ def test_a_bad_list_of_budgets_is_refused(drives, probes):
         run(drives, "hold", probes=probes)
 
 
-def test_default_trackers_that_cannot_play_are_left_out_with_a_note(drives, monkeypatch):
-    monkeypatch.setattr(suitability, "DEFAULT_RIVALS", ("pf", "hold", "sweep"))  # Fewer to compile.
+def test_the_default_tracker_plays_unordered_beams_and_a_set_b(drives):
     result = run(Episodes(drives.power_db[:2], 0.1, Codebook(16, unordered=True)), set_b=[1, 5])
-    assert result.summary["tracker"].tolist() == ["hold"]
-    assert [re.search(r"tracker (\w+) .*left out", note)[1] for note in result.notes] == [
-        "belief",
-        "pf",
-        "sweep",
-    ]
+    assert result.summary[["tracker", "probes_per_frame"]].to_numpy().tolist() == [["belief", 2]]
 
 
 def test_a_tracker_that_is_asked_for_by_name_is_refused_before_any_plays(workspace, drives):

@@ -46,8 +46,8 @@ def test_help_loads_nothing_heavy(tmp_path):
 def test_demo_needs_no_torch(tmp_path):
     text, modules = modules_after(["demo"], tmp_path)
     summary = pd.read_csv(tmp_path / "beamtrack-demo" / "summary.csv", index_col="tracker")
-    assert list(summary.index) == ["belief", "lstm", "pf", "window", "hold", "sweep"]
-    assert f"{summary.loc['pf', 'loss_db']:.3f}" in text and "oracle" in text
+    assert list(summary.index) == ["belief", "pathmap", "hold", "sweep"]
+    assert f"{summary.loc['pathmap', 'loss_db']:.3f}" in text and "oracle" in text
     assert (tmp_path / "beamtrack-demo" / "report.html").exists()
     assert "torch" not in modules
 

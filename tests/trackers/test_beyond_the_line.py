@@ -15,7 +15,7 @@ from beamtrack.trackers.common.geometry import geometry_of
 from beamtrack.trackers.registry import BUILT_IN
 from beamtrack.training.fitting import FreeSettings
 
-FOLLOWERS = ["window", "tabu", "thompson", "pf", "ekf", "ukf", "scan", "pathmap", "a3"]
+FOLLOWERS = ["belief", "window", "tabu", "thompson", "pf", "ekf", "ukf", "scan", "pathmap", "a3"]
 PLANE = Codebook.planar(8, 8)
 
 
@@ -56,7 +56,7 @@ def test_the_users_beam_is_followed_round_its_ring(name, losses_db):
     assert not trace.acquired[:, 1:].any()
 
 
-@pytest.mark.parametrize("name", ["window", "pf", "ukf", "scan", "pathmap"])
+@pytest.mark.parametrize("name", ["belief", "window", "pf", "ukf", "scan", "pathmap"])
 def test_a_user_is_followed_across_the_seam_of_a_ring(name, losses_db):
     place = np.linspace([44, 20], [84, -20], 100).T[..., None]
     away = (np.arange(64) - place + 32) % 64 - 32
@@ -113,7 +113,7 @@ def test_hierarchy_probes_the_wide_beams_and_then_those_under_the_best(losses_db
         play(make_tracker("hierarchy"), replace(moving(), snr_db=None), conditions)
 
 
-@pytest.mark.parametrize("name", ["window", "pf", "scan", "pathmap"])
+@pytest.mark.parametrize("name", ["belief", "window", "pf", "scan", "pathmap"])
 def test_wide_beams_alone_place_the_user_between_them(name, losses_db):
     true_u = np.linspace(-0.8, 0.8, 80)[None]
     episodes = one_path(Codebook.ula(8).with_wide_beams(4), true_u, 0 * true_u)

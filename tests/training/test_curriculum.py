@@ -5,6 +5,7 @@ from beamtrack import Codebook
 from beamtrack.loop import play
 from beamtrack.protocol.accounting import probe_budget
 from beamtrack.radio.layout import LAYOUTS
+from beamtrack.trackers.belief.trained_range import outside_trained_range
 from beamtrack.trackers.scan import Scan
 from beamtrack.training.curriculum import Curriculum
 from beamtrack.training.curriculum.families import FAMILIES
@@ -22,7 +23,13 @@ def test_each_family_has_the_layouts_that_it_declares_and_can_be_played(number):
     assert episodes.codebook.layout.names == family.layouts
     assert (episodes.lengths == 21).all()
     assert not np.isinf(episodes.power_db).any()
+    assert not outside_trained_range(episodes.codebook, conditions, episodes.frame_period_s, None)
     assert episodes.codebook.servable[play(Scan(), episodes, conditions).served].all()
+
+
+def test_a_tracker_that_needs_wide_beams_always_gets_them():
+    curriculum = Curriculum(0, EVERY_LAYOUT, needed=frozenset({"wide"}))
+    assert not any(curriculum.batch(number).episodes.codebook.servable.all() for number in range(4))
 
 
 def test_the_weights_are_percentages():

@@ -75,7 +75,11 @@ def stopped(train, share, **settings):
 
 @pytest.mark.parametrize(
     ("tracker", "start", "workers"),
-    [("belief", "shipped", 1), ("lstm:window=5,hidden_size=4", None, 1), (Noisy(), None, 2)],
+    [
+        ("belief:hidden_size=16,focus_size=8", None, 1),
+        ("lstm:window=5,hidden_size=4", None, 1),
+        (Noisy(), None, 2),
+    ],
 )
 def test_a_stopped_run_ends_as_an_unbroken_one(tracker, start, workers, tmp_path):
     train = partial(beamtrack.train, DRIVES, tracker, steps=10, probes=4, out=tmp_path / "m.onnx")

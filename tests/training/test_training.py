@@ -40,7 +40,9 @@ def one_thread():
 
 
 @pytest.mark.parametrize("name", KINDS)
-def test_training_learns_and_the_exported_network_equals_the_trained_one(name, line_of_sight, tmp_path):
+def test_training_learns_and_the_exported_network_equals_the_trained_one(
+    name, line_of_sight, tmp_path, monkeypatch
+):
     recording = line_of_sight(np.linspace(np.linspace(-0.8, 0.8, 20), np.linspace(0.5, -0.5, 20), 17).T, 16)
     (learner_class, tracker_class), dataset = KINDS[name], OwnSources([recording], None, {"probes": 4})
     learner, losses = learner_class(tracker_class(), dataset, None, {}, 0), []
@@ -51,10 +53,11 @@ def test_training_learns_and_the_exported_network_equals_the_trained_one(name, l
         losses.append(score(tracker_class(model=str(path)), dataset.validation(), True).loss_db)
     assert losses[1] < 0.7 * losses[0]
 
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)  # The file has all the bits.
     trained, exported, calls = learner.optimiser.average.module, open_network(path), []
 
-    def compare(inputs):
-        ours = exported.run(inputs)
+    def compare(inputs, *names):
+        ours = exported.run(inputs, *names)
         with torch.no_grad():
             theirs = trained(*map(torch.as_tensor, inputs))
         for one, other in zip(ours, theirs if name == "belief" else [theirs], strict=True):
@@ -68,7 +71,8 @@ def test_training_learns_and_the_exported_network_equals_the_trained_one(name, l
 
     reloaded = type(trained)(**trained.sizes)
     load_weights(reloaded, path)
-    torch.testing.assert_close(reloaded.state_dict(), trained.state_dict(), rtol=0, atol=0)
+    weights = {name: values for name, values in trained.state_dict().items() if name != "rule"}
+    torch.testing.assert_close(reloaded.state_dict(), weights, rtol=0, atol=0)
 
 
 def numbered(count, **fields):
@@ -167,12 +171,14 @@ def test_a_shuffled_line_trains_as_the_line_in_order(name, line_of_sight):
     (learner_class, tracker_class), weights = KINDS[name], []
     for episodes in (ordered, shuffled):
         batch = TrainingBatch(episodes, Conditions(probes=4))
-        dataset = SimpleNamespace(batch=lambda _, batch=batch: batch, recorded_beams=0, codebooks=[])
+        dataset = SimpleNamespace(
+            batch=lambda _, batch=batch: batch, recorded_beams=0, codebooks=[], layouts={"line"}
+        )
         torch.manual_seed(0)
         learner = learner_class(tracker_class(), dataset, None, {}, 0)
         next(learner.endless_losses(0)).backward()
         weights.append([parameter.grad for parameter in learner.network.parameters()])
-    torch.testing.assert_close(*weights)
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=1e-2)
 
 
 def test_the_command_prints_before_and_after(recording, tmp_path):

@@ -16,7 +16,7 @@ from beamtrack.support.errors import InputError
 if TYPE_CHECKING:
     from beamtrack.runner.results import Results
 
-DEMO_TRACKERS = "belief,lstm,pf,window,hold,sweep"  # Any more would take too long to compile.
+DEMO_TRACKERS = "belief,pathmap,hold,sweep"  # Any more would take too long to compile.
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Frames = Annotated[
@@ -25,8 +25,8 @@ Frames = Annotated[
 
 
 def demo(out: Out = Path("beamtrack-demo")) -> None:
-    """Compare six trackers on a simulated street, and write a report."""
-    _run_and_show(["street"], DEMO_TRACKERS, out, report=True)
+    """Compare four trackers on a planar array and a phone with beams, and write a report."""
+    _run_and_show(["handheld"], DEMO_TRACKERS, out, report=True, probes=16, episodes=16)
 
 
 @with_flags(Conditions, SourceOptions, omit=["probes"])
@@ -36,8 +36,7 @@ def run(
         list[str] | None,
         Option(
             metavar="A,B",
-            help="Trackers with any settings: lstm,pf:particles=50,mine.py:Mine. By default belief, "
-            "or the usual rivals where it cannot play.",
+            help="Trackers with any settings: lstm,pf:particles=50,mine.py:Mine. By default belief.",
         ),
     ] = None,
     probes: Annotated[

@@ -16,6 +16,7 @@ from beamtrack.live.options import BEAM_OPTIONS, ServerOptions, SessionOptions
 from beamtrack.live.service import Service, max_request_bytes
 from beamtrack.live.session import Session
 from beamtrack.protocol.interface import Tracker
+from beamtrack.protocol.layouts import caution_of
 from beamtrack.radio.codebook import Codebook
 from beamtrack.support.errors import InputError, import_extra, unknown_name
 from beamtrack.support.settings import build, split_settings
@@ -61,9 +62,10 @@ def serve(
     zmq = import_extra("zmq", "serve")
     notes: list[str] = []
     codebook = describe_beams(of_beams, options, notes)
-    for note in notes:
-        logging.getLogger(__name__).warning("Note: %s", note)
     tracker = make_tracker(tracker) if isinstance(tracker, str) else tracker
+    probing = build(SessionOptions, of_session, "serve")
+    for note in filter(None, [*notes, caution_of(tracker, codebook, probing, probing.frame_period_s)]):
+        logging.getLogger(__name__).warning("Note: %s", note)
     _warm_up(tracker, codebook, of_session)
     with ExitStack() as stack:
         # ZeroMQ hangs up on a larger part without a word, so one a little too large still earns an error.

@@ -56,7 +56,7 @@ class Stepper:
     def run(self, moves: Sequence[Move]) -> Outcome:
         """End a frame and decide the next, for users who are all at frame 0 or all past it."""
         users, tracker = [move.user for move in moves], self._tracker
-        setup = _with_noise(self._setup, [user.noise_db for user in users])
+        setup = replace(self._setup, noise_db=np.array([user.noise_db for user in users]))
         feedback, choice = to_feedback([move.report for move in moves], setup.beams), None
         try:
             if moves[0].ended:
@@ -154,12 +154,6 @@ class Stepper:
         if (order.frame - 1) % self._options.full_sweeps_every_frames >= self._options.full_sweeps:
             return order
         return order._replace(probe=self._every_beam, own_probes=order.probe)
-
-
-def _with_noise(setup: Setup, noise_db: list[float]) -> Setup:
-    """As `replace` would make it, which takes several times as long."""
-    modes = setup.same_frame, setup.set_b, setup.probe_every, setup.position_error_m
-    return Setup(setup.codebook, setup.frame_period_s, setup.probes, np.array(noise_db), *modes)
 
 
 def _unique_ids(codebook: Codebook) -> np.ndarray:

@@ -60,7 +60,7 @@ def make_setup(probing: Probing, codebook: Codebook, frame_period_s: float, nois
     """What trackers are told under these settings."""
     probes, set_b = probe_budget(probing, codebook), _set_b(probing, codebook)
     modes = probing.same_frame, set_b, probing.probe_every, probing.position_error_m
-    return Setup(codebook, frame_period_s, probes, noise_db, *modes)
+    return Setup(codebook, frame_period_s, probes, noise_db, *modes, probing.handover_ms / 1000)
 
 
 def first_probes(setup: Setup) -> np.ndarray:

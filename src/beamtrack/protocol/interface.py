@@ -26,6 +26,7 @@ class Setup:
         set_b: The beams that the loop probes whatever a tracker asks, if it does.
         probe_every: Beams are probed only in frames whose number is a multiple of this.
         position_error_m: The RMS error of `Frame.position_m` on the ground; None if no position is given.
+        handover_s: The air time that a change of cell costs.
     """
 
     codebook: Codebook
@@ -36,6 +37,7 @@ class Setup:
     set_b: np.ndarray | None = None
     probe_every: int = 1
     position_error_m: float | None = None
+    handover_s: float = 0.0
 
     @property
     def beams(self) -> int:

@@ -78,6 +78,17 @@ def ready_for(probing: Probing, codebook: Codebook, tracker: Tracker) -> Tracker
     return suited_to(codebook, tracker)
 
 
+def caution_of(
+    tracker: Any, codebook: Codebook, probing: Probing, frame_period_s: float, snr_db: float | None = None
+) -> str:
+    """What a tracker with a `caution` method has to say of playing here; empty if nothing."""
+    return (
+        tracker.caution(codebook, probing, frame_period_s, snr_db)
+        if callable(getattr(tracker, "caution", None))
+        else ""
+    )
+
+
 @lru_cache(maxsize=4)
 def _ordered(codebook: Codebook) -> tuple[Codebook, np.ndarray, np.ndarray]:
     """The line in order, the user's beam[place] along it, and each place[beam]. Both map -1 to -1."""

@@ -32,7 +32,16 @@ def _read_set_b(given: Any) -> Any:
 
 
 @settings
-class Probing:
+class Handover:
+    """Overhead counts it, and trackers are told of it."""
+
+    handover_ms: NonNegative = setting(
+        default=25.0, heading="Handover time (ms)", help="Air time of a change of cell in ms."
+    )
+
+
+@settings
+class Probing(Handover):
     """Which beams may be probed and when, and whether positions are given. Runs and sessions share these.
 
     With `set_b="wide"`, only a codebook can tell the budget: `accounting.probe_budget` always gives it.
@@ -68,7 +77,7 @@ class Probing:
 
 
 @settings
-class Overhead:
+class Overhead(Handover):
     """Air time that carries no data. A probe takes four symbols at 120 kHz spacing by default."""
 
     probe_us: NonNegative = setting(
@@ -76,9 +85,6 @@ class Overhead:
     )
     feedback_us: NonNegative = setting(
         default=125.0, heading="Feedback time (µs)", help="Air time of a frame's report in µs."
-    )
-    handover_ms: NonNegative = setting(
-        default=25.0, heading="Handover time (ms)", help="Air time of a change of cell in ms."
     )
 
 

@@ -108,7 +108,7 @@ def _draw_picture(axes: Axes, panel: Panel, relative_db: np.ndarray, floor_db: f
 def _along_traits(panels: Sequence[Panel]) -> Figure:
     """A row for each panel, with axes for each trait of the beams and for the loss."""
     columns = len(panels[0].view.traits) + bool(panels[0].path)
-    figure, grid = _grid(len(panels), columns, 1.35, right=0.99, hspace=0.5, wspace=0.085 * columns)
+    figure, grid = _grid(len(panels), columns, 1.35, right=0.98, hspace=0.5, wspace=0.085 * columns)
     for row, panel in enumerate(panels):
         view, known = panel.view, panel.view.best >= 0
         all_axes = [figure.add_subplot(grid[row, column]) for column in range(columns)]

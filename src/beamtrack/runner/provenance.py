@@ -33,14 +33,22 @@ def versions() -> dict[str, str]:
     return {"beamtrack": __version__, "python": platform.python_version()} | libraries
 
 
+def period_and_snr(source: Source, conditions: Conditions) -> tuple[float, float | None]:
+    """The frame period in s, or NaN; and the SNR in dB, if the noise is set by one."""
+    about = getattr(source, "about", source)
+    own_snr_db = getattr(about, "snr_db", None) if conditions.noise_db is None else None
+    return getattr(
+        about, "frame_period_s", np.nan
+    ), own_snr_db if conditions.snr_db is None else conditions.snr_db
+
+
 def describe_sources(
     sources: Sequence[Source], fingerprints: Sequence[str], conditions: Conditions
 ) -> list[dict[str, Any]]:
     """For each source, the codebook, the frame period and the noise that really apply."""
     described = []
     for name, source, fingerprint in zip(source_names(sources), sources, fingerprints, strict=True):
-        book, about = source.codebook, getattr(source, "about", source)
-        own_snr_db = getattr(about, "snr_db", None) if conditions.noise_db is None else None
+        book, (frame_period_s, snr_db) = source.codebook, period_and_snr(source, conditions)
         codebook = {
             "beams": book.beams,
             "servable_beams": book.servable_beams,
@@ -54,8 +62,8 @@ def describe_sources(
                 "name": name,
                 "fingerprint": fingerprint,
                 "codebook": codebook,
-                "frame_period_ms": round(1000 * getattr(about, "frame_period_s", np.nan), 9),
-                "snr_db": own_snr_db if conditions.snr_db is None else conditions.snr_db,
+                "frame_period_ms": round(1000 * frame_period_s, 9),
+                "snr_db": snr_db,
                 "noise_db": conditions.noise_db,
                 "scenario": getattr(source, "resolved_settings", None),
             }

@@ -28,7 +28,7 @@ class Results:
     Attributes:
         tables: The rows behind `summary`, `by_source` and `differences`.
         equal_probes: With several budgets, each tracker's loss if it may really spend each of them.
-        notes: What the sources assumed or repaired, and which default trackers were left out.
+        notes: What the sources assumed or repaired, and where a tracker may do poorly.
         settings: The record of all that the numbers depend on, as in `settings.json`.
     """
 

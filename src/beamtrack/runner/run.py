@@ -20,7 +20,7 @@ from beamtrack.runner.folder import output_folder
 from beamtrack.runner.provenance import Record, describe_sources
 from beamtrack.runner.request import anchored_request, names_in_memory
 from beamtrack.runner.results import Results
-from beamtrack.runner.suitability import suitable_trackers
+from beamtrack.runner.suitability import check_suitable
 from beamtrack.runner.tables import Totals, as_tables, equal_probes_table, rate_notes
 from beamtrack.runner.tracker_specs import Trackers, name_trackers
 from beamtrack.runner.workers import Finished, Progress, WorkerPool
@@ -75,7 +75,7 @@ def run(
     Args:
         sources: Files, folders, scenario names or `Episodes`. Their episodes are numbered in this order.
         trackers: Specs such as `"lstm,pf:particles=50"`, tracker objects, or a mapping from names to either.
-            By default `belief`, or the usual rivals where it cannot play.
+            By default `belief`.
         model: A model file, for the tracker that it says it is for.
         episodes: How many episodes to simulate from each scenario, or to take from the start of each file.
         workers: How many processes play. By default one for each core, if the work is worth starting them.
@@ -90,7 +90,6 @@ def run(
         InputError: A setting or source is wrong, a tracker cannot play a source, or a log lacks too much.
     """
     _refuse_unknown(keywords)
-    trackers = DEFAULT_TRACKER if trackers is None and model is not None else trackers
     listed = [sources] if isinstance(sources, str | Path | Episodes) else list(sources)
     extent = {"episodes": episodes, "rate_bandwidth_mhz": rate_bandwidth_mhz}
     plan = RunPlan(listed, trackers, keywords, out, model=model, frames=frames, report=report, **extent)
@@ -126,9 +125,9 @@ class RunPlan:
         self._budgets = [conditions.probes for conditions in self._per_budget] if listed else None
         self._extent, self._options = build(_Extent, extent, "run"), build(SourceOptions, reading, "run")
         self._out, self._frames, self._report = None if out is None else Path(out), frames, report
-        asked = None if trackers is None else name_trackers(trackers, model)
+        self._specs = name_trackers(DEFAULT_TRACKER if trackers is None else trackers, model)
         self._sources = opened = open_sources(sources, self._options)
-        self._specs, left_out = suitable_trackers(asked, product(opened, self._per_budget))
+        cautions = check_suitable(self._specs, product(opened, self._per_budget))
         episodes, self._names = self._extent.episodes, records.source_names(opened)
         self._batches = cut_batches(opened, episodes, len(self._specs) * len(self._per_budget))
         notes = records.source_notes(opened, episodes)
@@ -156,7 +155,7 @@ class RunPlan:
             ),
             in_memory=names_in_memory(sources),
         )
-        self._notes = (*notes, *left_out, *self.record.notes)
+        self._notes = (*notes, *cautions, *self.record.notes)
 
     def play(self, workers: int | None = None, progress: Progress | None = None) -> RunResult:
         """Play the run, and write its files if it has a folder."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 
 from beamtrack.episodes import Source
@@ -13,12 +13,13 @@ from beamtrack.runner.fingerprints import digest, tracker_digest
 from beamtrack.runner.provenance import versions
 from beamtrack.runner.records import source_notes
 from beamtrack.runner.request import located
-from beamtrack.runner.suitability import suitable_trackers
-from beamtrack.runner.tracker_specs import TrackerSpec
+from beamtrack.runner.suitability import check_suitable
+from beamtrack.runner.tracker_specs import TrackerSpec, name_trackers
 from beamtrack.sources import open_sources
 from beamtrack.study.grid import Point, StudyFile
 from beamtrack.study.tracker_axes import TrackerAxes
 from beamtrack.support.errors import InputError
+from beamtrack.trackers.registry import DEFAULT_TRACKER
 
 MAX_PIECES = 500_000
 # A job takes its batch once for all its plays. It is also what an interruption loses, and what workers share.
@@ -48,9 +49,9 @@ class Schedule:
 
     Attributes:
         opened: [point] Its sources. Points that differ in conditions alone share them.
-        tracker_specs: The trackers that were asked for, or the default ones that can play every point.
+        tracker_specs: The trackers that were asked for, or the default one.
         variants: Each of them once for every way in which the points set it.
-        notes: What the sources assumed or repaired, and which default trackers are left out.
+        notes: What the sources assumed or repaired, and where a tracker may do poorly.
         pieces, frames: How many there are in all.
     """
 
@@ -63,14 +64,13 @@ class Schedule:
         cases: dict[str, list[tuple[Source, Conditions]]] = defaultdict(list)
         for point in points:
             cases[repr(point.tracker_settings)] += product(sources[repr(point.options)], point.conditions[:1])
-        self.tracker_specs, left_out = (
-            (asked, []) if asked else suitable_trackers(None, chain(*cases.values()))
-        )
+        self.tracker_specs, cautions = asked or name_trackers(DEFAULT_TRACKER), []
         axes = TrackerAxes(self.tracker_specs, points[0].tracker_settings)
         self._trackers: dict[str, list[tuple[TrackerSpec, str]]] = {}
         variants: dict[tuple[str, str], TrackerSpec] = {}
         for key, values in {repr(point.tracker_settings): point.tracker_settings for point in points}.items():
-            own_specs, _ = suitable_trackers(axes.at(values), cases[key])
+            own_specs = axes.at(values)
+            cautions += check_suitable(own_specs, cases[key])
             self._trackers[key] = [(spec, tracker_digest(spec)) for spec in own_specs]
             variants |= {(spec.label, own): spec for spec, own in self._trackers[key]}
         self.variants = list(variants.values())
@@ -80,7 +80,7 @@ class Schedule:
         }
         self.notes = [
             note for own in sources.values() for note in source_notes(own, study.episodes)
-        ] + left_out
+        ] + cautions
         self._points, self._logged = points, study.frames
         self.opened: list[OpenedSources] = []
         self.pieces = self.frames = 0

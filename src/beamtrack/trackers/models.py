@@ -15,14 +15,16 @@ import numpy as np
 
 from beamtrack.support.errors import InputError
 from beamtrack.support.settings import read_toml, settings
+from beamtrack.trackers.network_runner import Runner
 
 # Otherwise ONNX Runtime stores a device identifier and reports each model to its maker.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 FORMAT_VERSION = 1
+GRAPH_FORMAT_VERSION = 2
+"""That of a belief network with a table of taps."""
 METADATA_KEY = "beamtrack"
 MAX_MODEL_BYTES = 200_000_000
-_CACHED_VALUES = 16_384  # Of the first input in one call; more pushes the layers out of the cache.
 SHIPPED = Path(__file__).parent / "shipped"
 
 
@@ -30,10 +32,11 @@ SHIPPED = Path(__file__).parent / "shipped"
 class Network:
     """A network ready to run, with the tracker, the settings and the training recipe that its file states.
 
-    `run` maps the inputs to the outputs, each in the order in which the tracker lists their names.
+    `run` maps the inputs to the outputs, each in the order in which the tracker lists their names. A tracker
+    that has gained inputs gives their names too, and the network then takes those that it knows.
     """
 
-    run: Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]]
+    run: Callable[..., Sequence[np.ndarray]]
     tracker: str
     settings: dict[str, Any]
     recipe: dict[str, Any]
@@ -77,31 +80,16 @@ def _load(path: Path, *_version: int) -> Network:
         raise InputError(f"{path}: not a whole ONNX model (empty, cut off or another format)") from error
     try:
         about = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
-        _check_version(path, about)
+        _check_version(path, about, GRAPH_FORMAT_VERSION)
         return Network(
-            _runner(session, about["inputs"]), about["tracker"], about["settings"], about["recipe"]
+            Runner(session, about["inputs"]).run, about["tracker"], about["settings"], about["recipe"]
         )
     except (KeyError, json.JSONDecodeError):
         raise InputError(f"{path}: this ONNX model was not made by beamtrack train") from None
 
 
-def _runner(session: Any, names: list[str]) -> Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]]:
-    """Calls the session with those of the named inputs that it uses, a few episodes at a time."""
-    used = [(given.name, names.index(given.name)) for given in session.get_inputs()]
-    outputs = [made.name for made in session.get_outputs()]
-
-    def run(inputs: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
-        episodes, step = len(inputs[0]), max(1, _CACHED_VALUES * len(inputs[0]) // inputs[0].size)
-        if episodes <= step:
-            return session.run(outputs, {name: inputs[at] for name, at in used})
-        parts = [run([array[start : start + step] for array in inputs]) for start in range(0, episodes, step)]
-        return [np.concatenate(part) for part in zip(*parts, strict=True)]
-
-    return run
-
-
-def _check_version(path: Path, about: dict[str, Any]) -> None:
-    if about["format"] != FORMAT_VERSION:
+def _check_version(path: Path, about: dict[str, Any], newest: int = FORMAT_VERSION) -> None:
+    if about["format"] not in range(1, newest + 1):
         raise InputError(f"{path}: model format {about['format']} needs a newer beamtrack")
 
 

@@ -29,12 +29,14 @@ class Dataset(Protocol):
 
     Attributes:
         codebooks: Those of the user's sources; none for the simulated curriculum.
+        layouts: All that the batches have.
         recorded_beams: The size of the one recorded codebook, if there is one, else 0.
         pooled: Whether the validation frames are pooled. If not, each validation batch counts alike.
     """
 
     name: str
     codebooks: list[Codebook]
+    layouts: frozenset[str]
     recorded_beams: int
     pooled: bool
 

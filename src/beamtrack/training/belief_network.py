@@ -5,120 +5,169 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from beamtrack.trackers.belief.features import CELL_INPUTS, CONTEXT_INPUTS, POOLS
-from beamtrack.trackers.belief.probing import LOGITS
+from beamtrack.trackers.belief.features import DETAIL_INPUTS, LAYOUT_INPUTS, LINK_INPUTS, NODE_INPUTS, POOLS
+from beamtrack.trackers.belief.graph import OTHER_TAP_KINDS
+from beamtrack.trackers.belief.outputs import DOUBT, GAIN, LOGITS
+from beamtrack.trackers.belief.pairs import LEVEL, PAIR_FEATURES, PAIRING_OUTPUTS, STRONGEST
 from beamtrack.training.model_file import BEAM_OFFSETS
+from beamtrack.training.neighbour_sum import convolve, quick_precision
 
-_MOTION_SCALES_CELLS = (0.7, 2.5, 10.0)
-_GATES, _AMOUNTS, _FEATURES = 5, 4, 16
+_MOTION_SCALES_STEPS = (0.7, 2.5, 10.0)
+_GATES, _AMOUNTS, _ALONG_V, _FEATURES = 5, 4, 2, 16
 
 
 class BeliefNetwork(nn.Module):
-    """The map is convolutional and the focus sees a window, so the same weights serve any number of beams.
+    """The map is convolutional and the focus sees a window, so the same weights serve any codebook.
 
-    The focus is a Kalman-like filter with learned gains. It predicts the peak's position between the cells,
-    and hands the map a bump there. An adapted network also has a learned offset for each beam.
+    The focus is a Kalman-like filter with learned gains. It predicts the peak's position between the nodes,
+    and hands the map a bump there. A node's neighbours see the first `shared_channels` of its map. An adapted
+    network also has a learned offset for each beam.
+
+    A layer's inputs and outputs are only ever added at the end, so earlier weights are a corner of these.
     """
 
     motion_scales: Tensor
 
     def __init__(
         self,
-        map_channels: int = 24,
+        map_channels: int = 16,
+        shared_channels: int = 8,
         trunk_channels: int = 32,
-        reach: int = 3,
+        reach: int = 2,
         focus_size: int = 96,
         hidden_size: int = 128,
         adapted_beams: int = 0,
     ) -> None:
         super().__init__()
+        shared_channels, tap_kinds = min(shared_channels, map_channels), 2 * reach + 1 + OTHER_TAP_KINDS
         self.sizes: dict[str, Any] = {
             "map_channels": map_channels,
+            "shared_channels": shared_channels,
             "trunk_channels": trunk_channels,
             "reach": reach,
             "focus_size": focus_size,
             "hidden_size": hidden_size,
             "adapted_beams": adapted_beams,
         }
-        seen = CONTEXT_INPUTS + map_channels * (POOLS + 1) + 2 * len(_MOTION_SCALES_CELLS) + focus_size
-        self.perceive = nn.Linear(seen, hidden_size)
+        seen = LINK_INPUTS + map_channels * (POOLS + 1) + 2 * len(_MOTION_SCALES_STEPS) + focus_size
+        self.perceive = nn.Linear(seen + LAYOUT_INPUTS, hidden_size)
         self.remember = nn.Linear(hidden_size, 2 * focus_size)
         self.reason = nn.Linear(hidden_size + focus_size, hidden_size)
-        self.control = nn.Linear(hidden_size, _GATES + _AMOUNTS + trunk_channels)
-        self.trunk = nn.Conv1d(CELL_INPUTS + 1 + map_channels, trunk_channels, 2 * reach + 1, padding=reach)
+        self.control = nn.Linear(hidden_size, _GATES + _AMOUNTS + trunk_channels + _ALONG_V)
+        self.trunk = nn.Conv1d(NODE_INPUTS + 1 + shared_channels, trunk_channels, tap_kinds)
+        self.own = nn.Linear(DETAIL_INPUTS + map_channels - shared_channels, trunk_channels, bias=False)
         self.gate = nn.Linear(trunk_channels, map_channels)
         self.candidate = nn.Linear(trunk_channels, map_channels)
         self.features = nn.Linear(trunk_channels, _FEATURES)
-        self.read = nn.Conv1d(_FEATURES, len(LOGITS), 3, padding=1)
+        self.read = nn.Conv1d(_FEATURES, LOGITS, tap_kinds)
+        self.pair = nn.Linear(_FEATURES, PAIRING_OUTPUTS)
         if adapted_beams:
             offsets = nn.Embedding(adapted_beams + 1, trunk_channels, padding_idx=0)
             nn.init.zeros_(offsets.weight)
             self.add_module(BEAM_OFFSETS, offsets)
-        scales = torch.block_diag(*[1 / torch.tensor([_MOTION_SCALES_CELLS])] * 2)
+        scales = torch.block_diag(*[1 / torch.tensor([_MOTION_SCALES_STEPS])] * 2)
         self.register_buffer("motion_scales", scales, persistent=False)
         with torch.no_grad():
             self.control.weight.mul_(0.1)
             self.control.bias[: _GATES + _AMOUNTS] = torch.tensor([1.0, -1, 3, 0, 0, 0, 0, 0, 0.6])
+            self.control.bias[-_ALONG_V:] = torch.tensor([0, 0.5])
             self.remember.bias[:focus_size].uniform_(-3, 1)
             self.gate.bias.uniform_(-3, 0)
-            self.get_parameter("read.bias").copy_(torch.tensor([0, -1.5, 0, 0]))
+            self.trunk.weight.mul_(1.5)  # A node uses only some of the kinds of tap.
+            self.get_parameter("read.bias").zero_()[[GAIN, DOUBT]] = -1.5
+            self.pair.bias[[LEVEL, STRONGEST]], self.pair.bias[PAIR_FEATURES:] = 1.5, 0.5
 
     def forward(
         self,
-        cells: Tensor,
+        nodes: Tensor,
         context: Tensor,
         pools: Tensor,
         place: Tensor,
         grid: Tensor,
+        details: Tensor,
+        layout: Tensor,
+        grid_v: Tensor,
         slots: Tensor,
+        taps: Tensor,
+        tap_kinds: Tensor,
+        near_taps: Tensor,
+        near_tap_kinds: Tensor,
         map_state: Tensor,
         focus: Tensor,
         motion: Tensor,
     ) -> tuple[Tensor, ...]:
         """The axes of the inputs and outputs are listed in docs/embedding.md."""
-        focus_size = self.sizes["focus_size"]
+        focus_size, shared_channels = self.sizes["focus_size"], self.sizes["shared_channels"]
         anchor, lateness = place.split([1, 1], dim=1)
         position, speed = motion.split([1, 1], dim=1)
         expected = (position - anchor).clamp(-12, 12)
         moving = torch.tanh(torch.cat([expected, speed], dim=1) @ self.motion_scales)
-        summary = [(pools @ map_state).flatten(1), map_state.max(dim=1).values]
-        percept = self.perceive(torch.cat([context, *summary, moving, focus], dim=1)).relu()
+        with quick_precision(nodes.device) as precision:
+            map_state = map_state.to(precision)
+            summary = [(pools @ map_state).flatten(1).float(), map_state.max(dim=1).values.float()]
+        percept = self.perceive(torch.cat([context, *summary, moving, focus, layout], dim=1)).relu()
         gate, candidate = self.remember(percept).split([focus_size, focus_size], dim=1)
         focus = focus + gate.sigmoid() * (candidate.tanh() - focus)
         thought = self.reason(torch.cat([percept, focus], dim=1)).relu()
-        gates, amounts, bias = self.control(thought).split(
-            [_GATES, _AMOUNTS, self.sizes["trunk_channels"]], 1
+        gates, measured, push, lead, log_width, bias, lead_v, sharpness_v = self.control(thought).split(
+            [_GATES, *[1] * _AMOUNTS, self.sizes["trunk_channels"], *[1] * _ALONG_V], 1
         )
 
         position_gain, speed_gain, speed_kept, sharpness, height = gates.sigmoid().split([1] * _GATES, dim=1)
-        measured, push, lead, log_width = amounts.split([1] * _AMOUNTS, dim=1)
         surprise = 3 * measured - expected
         speed = (speed_kept * speed + speed_gain * surprise + push).clamp(-64, 64)
         position = anchor + expected + position_gain * surprise + speed
-        cell, beyond_edge = grid.split([1, 1], dim=1)
-        distance = (cell - (position + speed * lateness + lead).unsqueeze(2)) * sharpness.unsqueeze(2)
-        bump = torch.reciprocal(1 + distance * distance)
+        along_u, unservable = grid.split([1, 1], dim=1)
+        distance = (along_u.flatten(1) - (position + speed * lateness + lead)) * sharpness
+        distance_v = (grid_v.flatten(1) - lead_v) * sharpness_v
+        bump = torch.reciprocal(1 + distance * distance + distance_v * distance_v)
 
-        trunk = _along_cells(self.trunk, torch.cat([cells, bump.transpose(1, 2), map_state], dim=2))
-        trunk = (trunk + bias.unsqueeze(2)).transpose(1, 2)
-        if self.sizes["adapted_beams"]:
-            trunk = trunk + self.get_submodule(BEAM_OFFSETS)(slots)
         # As one matrix, each dense layer exports as a single operation with its bias and activation.
-        rows = trunk.relu().reshape(-1, self.gate.in_features)
-        old_rows = map_state.reshape(-1, self.gate.out_features)
-        new_rows = old_rows + self.gate(rows).sigmoid() * (self.candidate(rows).tanh() - old_rows)
-        features = self.features(rows).relu().reshape(-1, cells.shape[1], _FEATURES)
-        map_state = new_rows.reshape_as(map_state)
-        belief, gain, others = (3 * _along_cells(self.read, features)).split([1, 1, 2], dim=1)
-        belief = belief + (16 * height).unsqueeze(2) * bump + beyond_edge
-        logits = torch.cat([belief, gain, others], dim=1)
-        chances = torch.cat([belief.softmax(dim=2), gain.sigmoid()], dim=1)
-        width = log_width.clamp(-0.5, 3).exp()
-        return map_state, focus, torch.cat([position, speed], dim=1), logits, chances, width
+        with quick_precision(nodes.device) as precision:
+            shared, private = map_state.split(
+                [shared_channels, self.sizes["map_channels"] - shared_channels], dim=2
+            )
+            own = self.own(torch.cat([details.to(precision), private], dim=2))
+            own = own + (bias + self.trunk.bias).to(precision).unsqueeze(1)
+            if self.sizes["adapted_beams"]:
+                own = own + self.get_submodule(BEAM_OFFSETS)(slots).to(precision)
+            seen = torch.cat([nodes.to(precision), bump.to(precision).unsqueeze(2), shared], dim=2)
+            rows = convolve(seen, taps, _weights(self.trunk, tap_kinds), own.flatten(0, -2)).relu()
+            old_rows = map_state.flatten(0, -2)
+            new_rows = old_rows + self.gate(rows).sigmoid() * (self.candidate(rows).tanh() - old_rows)
+            features, by_node = self.features(rows).relu(), (*bump.shape, -1)
+            weight, offsets = _weights(self.read, near_tap_kinds, 3), 3 * self.get_parameter("read.bias")
+            logits = convolve(features.view(by_node), near_taps, weight, offsets).view(by_node)
+            pairing = self.pair(features).view(by_node)
+        belief, shares, others = logits.transpose(1, 2).split([1, DOUBT, LOGITS - DOUBT - 1], dim=1)
+        belief = belief + (16 * height * bump).unsqueeze(1) + unservable
+        return (
+            new_rows.view(by_node),
+            focus,
+            torch.cat([position, speed], dim=1),
+            torch.cat([belief, shares, others], dim=1),
+            torch.cat([belief.softmax(dim=2), shares.sigmoid()], dim=1),
+            log_width.clamp(-0.5, 3).exp(),
+            pairing.float(),
+        )
 
 
-def _along_cells(convolution: nn.Conv1d, values: Tensor) -> Tensor:
-    """Convolve values[episode, cell, channel] into [episode, channel, cell]."""
-    # In two dimensions, both PyTorch and ONNX Runtime take the channels last without copying.
-    image, weight = values.unsqueeze(1).permute(0, 3, 1, 2), convolution.weight.unsqueeze(2)
-    return nn.functional.conv2d(image, weight, convolution.bias, padding=(0, weight.shape[3] // 2)).squeeze(2)
+def _weights(convolution: nn.Conv1d, tap_kinds: Tensor, scale: int = 1) -> Tensor:
+    """[tap · input, output] for the taps in use."""
+    return (scale * convolution.weight).permute(2, 1, 0).index_select(0, tap_kinds).flatten(0, -2)
+
+
+def grown(stored: dict[str, Tensor], network: BeliefNetwork) -> dict[str, Tensor]:
+    """The weights of a network for lines alone, as those of `network` that gives the same outputs on a line.
+
+    Inputs that it did not have get no weight, and outputs that it did not have stay as `network` has them.
+    """
+    weights = {name: values.clone() for name, values in network.state_dict().items()}
+    weights["own.weight"].zero_()
+    stored = stored | {
+        "read.weight": nn.functional.pad(stored["read.weight"], (network.sizes["reach"] - 1, 0))
+    }
+    for name in (stored.keys() & weights.keys()) - {f"{BEAM_OFFSETS}.weight"}:
+        rows = weights[name][: len(stored[name])].zero_()
+        rows[tuple(map(slice, stored[name].shape))] = stored[name]
+    return stored | {name: values for name, values in weights.items() if not name.startswith(BEAM_OFFSETS)}

@@ -14,6 +14,7 @@ import torch
 from beamtrack.support.errors import InputError
 from beamtrack.support.files import atomic_path
 from beamtrack.trackers.models import FORMAT_VERSION, METADATA_KEY
+from beamtrack.trackers.network_runner import EPISODE_AXIS
 
 BEAM_OFFSETS = "quirks"
 """What model files call the learned offset of each beam."""
@@ -30,16 +31,20 @@ def export_network(
 ) -> None:
     """Write `network` as one ONNX file with `about` in its metadata. Axis 0 is free, as are `free_axes`."""
     device, buffer = next(network.parameters()).device, io.BytesIO()
+    axes = {name: {0: EPISODE_AXIS} | free_axes.get(name, {}) for name in (*inputs, *outputs)}
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but keeps LSTMs whole and needs no further packages.
         warnings.simplefilter("ignore")
         torch.onnx.export(
             network,
-            tuple(torch.as_tensor(array[:1], device=device) for array in example),
+            tuple(
+                torch.as_tensor(array[:1] if axes[name][0] == EPISODE_AXIS else array, device=device)
+                for name, array in zip(inputs, example, strict=True)
+            ),
             buffer,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=list(outputs),
-            dynamic_axes={name: {0: "user"} | free_axes.get(name, {}) for name in (*inputs, *outputs)},
+            dynamic_axes=axes,
             opset_version=18,
             do_constant_folding=False,  # Folding would rename weights; ONNX Runtime folds when it loads.
             dynamo=False,
@@ -53,20 +58,24 @@ def export_network(
         partial.write_bytes(model.SerializeToString())
 
 
-def load_weights(network: torch.nn.Module, path: Path) -> None:
-    """Copy the file's weights into the parameters of the same name and shape."""
+def read_weights(path: Path) -> dict[str, torch.Tensor]:
+    """A model file's weights by name."""
     graph = onnx.load_from_string(path.read_bytes()).graph
-    stored = {tensor.name: tensor for tensor in graph.initializer}
+    stored = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in graph.initializer}
     # The exporter stores equal tensors once.
-    stored |= {
+    return stored | {
         node.output[0]: stored[node.input[0]]
         for node in graph.node
         if node.op_type == "Identity" and node.input[0] in stored
     }
-    required = dict(network.named_parameters())
+
+
+def load_weights(network: torch.nn.Module, path: Path, stored: dict[str, torch.Tensor] | None = None) -> None:
+    """Copy the file's weights, or those `stored` for it, into the parameters of the same name and shape."""
+    stored, required = stored or read_weights(path), dict(network.named_parameters())
     for name, values in network.state_dict().items():
-        if name in stored and tuple(stored[name].dims) == values.shape:
-            values.copy_(torch.tensor(onnx.numpy_helper.to_array(stored[name])))
+        if name in stored and stored[name].shape == values.shape:
+            values.copy_(stored[name])
         # The offsets start at zero for a codebook that is new to the model.
         elif name in required and not name.startswith(BEAM_OFFSETS):
             raise InputError(f"{path}: the weights {name} are missing or have another shape")

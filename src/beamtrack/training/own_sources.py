@@ -54,6 +54,7 @@ class OwnSources:
         self._has_budget = "probes" in given or "set_b" in given
         self.name = ", ".join(source.name for source in sources)
         self.codebooks = [source.codebook for source in sources]
+        self.layouts = frozenset[str]().union(*(codebook.layout.names for codebook in self.codebooks))
         for codebook in self.codebooks if self._has_budget else ():
             probe_budget(self._conditions, codebook)
         for source in sources if self._conditions.position_error_m is not None else ():

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beamtrack.episodes import CHANNEL_SNR_DB
-from beamtrack.loop import play
-from beamtrack.metrics import score_frames
+from beamtrack.episodes import CHANNEL_SNR_DB, Episodes
+from beamtrack.loop import Trace, play
+from beamtrack.metrics import FrameScores, score_frames
 from beamtrack.protocol.accounting import probe_budget
 from beamtrack.protocol.interface import Tracker
+from beamtrack.radio.conditions import Conditions
 from beamtrack.training.batches import TrainingBatch
 
 NEGLIGIBLE_LOSS_DB = 0.1
@@ -61,18 +62,32 @@ def _geometric_mean(values: np.ndarray) -> float:
 def _totals(tracker: Tracker, batch: TrainingBatch) -> tuple[float, ...]:
     """The scored frames, their loss and their cost in dB; the played frames, their probes and budget."""
     episodes, conditions, _ = batch
-    trace = play(tracker, episodes, conditions)
-    frames = score_frames(episodes, trace.served, trace.probes, trace.acquired, trace.noise_db, conditions)
-    audible_loss_db = np.fmin(frames.loss_db, (frames.best_rate - frames.rate) * _DB_PER_BIT)
-    # A frame without data costs as much rate as losing the whole SNR would.
-    snr_db = np.nan_to_num(frames.best_rate * _DB_PER_BIT, nan=CHANNEL_SNR_DB)
-    silent_frames = conditions.handover_ms / 1000 / episodes.frame_period_s
+    frames = _scored(episodes, conditions, play(tracker, episodes, conditions))
     probing_frames = ((episodes.lengths - 1) // conditions.probe_every).sum()
     return (
         np.isfinite(frames.loss_db).sum(),
         np.nansum(frames.loss_db),
-        np.nansum(audible_loss_db) + silent_frames * snr_db[frames.handover].sum(),
+        _cost_db(frames, conditions).sum(),
         frames.played.sum(),
         frames.probes[frames.played].sum(),
         max(probe_budget(conditions, episodes.codebook) * probing_frames, 1),
     )
+
+
+def episode_costs_db(episodes: Episodes, conditions: Conditions, trace: Trace) -> np.ndarray:
+    """[episode] Each one's cost, over the mean number of scored frames."""
+    frames = _scored(episodes, conditions, trace)
+    return _cost_db(frames, conditions).sum(axis=1) / max(np.isfinite(frames.loss_db).sum(axis=1).mean(), 1)
+
+
+def _scored(episodes: Episodes, conditions: Conditions, trace: Trace) -> FrameScores:
+    return score_frames(episodes, trace.served, trace.probes, trace.acquired, trace.noise_db, conditions)
+
+
+def _cost_db(frames: FrameScores, conditions: Conditions) -> np.ndarray:
+    """[episode, frame] The loss of signal plus noise, and that which equals a handover's air time."""
+    audible_loss_db = np.fmin(frames.loss_db, (frames.best_rate - frames.rate) * _DB_PER_BIT)
+    # A frame without data costs as much rate as losing the whole SNR would.
+    snr_db = np.nan_to_num(frames.best_rate * _DB_PER_BIT, nan=CHANNEL_SNR_DB)
+    silent_frames = conditions.handover_ms / 1000 / frames.period_s
+    return np.nan_to_num(audible_loss_db) + silent_frames * snr_db * frames.handover

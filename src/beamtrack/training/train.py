@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from beamtrack.episodes import Source
 from beamtrack.protocol.blame import blamed
 from beamtrack.protocol.interface import Tracker
-from beamtrack.protocol.layouts import declared_layouts
+from beamtrack.protocol.layouts import declared_layouts, needed_layouts
 from beamtrack.radio.conditions import Conditions
 from beamtrack.sources import SourceOptions, Spec
 from beamtrack.support.errors import InputError, import_extra
@@ -137,6 +137,7 @@ def _dataset(
         declared_layouts(trainee.tracker),
         same_frame=hasattr(trainee.tracker, "choose"),
         played_twice=trainee.has_weights and trainee.name == "belief",
+        needed=needed_layouts(trainee.tracker),
     )
     return curriculum, [], ()
 

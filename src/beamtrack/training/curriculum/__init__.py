@@ -29,6 +29,7 @@ class Curriculum:
         same_frame: Whether the tracker can play with same-frame reports, which some batches then have.
         played_twice: Sizes the batches for a learner that plays each episode twice, and whose cost is for
             each beam of a station. Otherwise the cost is taken to be for each beam of the codebook.
+        needed: The layouts that every batch must have.
     """
 
     name = "the simulated curriculum"
@@ -36,13 +37,19 @@ class Curriculum:
     pooled = False
 
     def __init__(
-        self, seed: int, layouts: frozenset[str], same_frame: bool = False, played_twice: bool = True
+        self,
+        seed: int,
+        layouts: frozenset[str],
+        same_frame: bool = False,
+        played_twice: bool = True,
+        needed: frozenset[str] = frozenset(),
     ) -> None:
         self.codebooks: list[Codebook] = []
         self._seed, self._same_frame, self._played_twice = seed, same_frame, played_twice
-        self._families = [family for family in FAMILIES if family.layouts <= layouts]
+        self._families = [family for family in FAMILIES if needed <= family.layouts <= layouts]
         if not self._families:
             raise InputError(f"train: give a SOURCE; no simulated drive suits {', '.join(sorted(layouts))}")
+        self.layouts = frozenset[str]().union(*(family.layouts for family in self._families))
         self._upper_ends = np.cumsum([family.weight for family in self._families])
 
     def _family(self, quantile: float) -> Family:

@@ -36,7 +36,7 @@ class Family(NamedTuple):
 
 _BLOCKED = Play((2, 3, 4, 4, 4, 4, 6, 8, 8, 8, 16), 100, (128, 128, 192), standing_share=0)
 _CLEAR = Play((1, 2, 2, 3, 4, 4, 5, 6, 8, 16), 100, likeliest_snr_db=22, noisy_share=0.75)
-_CIRCLING = _CLEAR._replace(budgets=(1, 1, 1, 1, 2, 2, 2, 3, 3, 4), noisy_share=0.8)
+_CIRCLING = _CLEAR._replace(budgets=(1, 1, 1, 1, 2, 2, 2, 3, 3, 4), frames=(64, 128), noisy_share=0.8)
 _WALKING = _CLEAR._replace(standing_share=0.4, noisy_share=0.6)
 _PASSING = Play(
     (1, 2, 2, 2, 3, 4, 4, 4, 4, 6, 8),
@@ -53,34 +53,34 @@ _MACRO = Play(
     (64, 96),
     noisy_share=0.45,
     own_noise_share=0.1,
-    same_frame_share=0.5,
-    set_b_share=0.45,
+    same_frame_share=0.6,
+    set_b_share=0.55,
     sparse_share=0.15,
 )
 _LINKED = Play((2, 4, 6, 8, 8, 8, 8, 12, 16, 16, 16, 16, 24, 32), 40, standing_share=0.02)
 _ONE_ANTENNA: Changes = {"user": {}}
 
 FAMILIES = (
-    Family(3.5, "line", "blockage", radios.line, _BLOCKED),
+    Family(2.5, "line", "blockage", radios.line, _BLOCKED),
     Family(6.0, "line", "blockage", radios.line, _BLOCKED, (worlds.rich_scatter,)),
     Family(6.0, "line", "blockage", radios.line, _BLOCKED, (worlds.smooth_walls,)),
-    Family(3.0, "line", "street", radios.line, _CLEAR),
-    Family(5.5, "line", "street", radios.line, _CIRCLING, (worlds.open_ground,)),
+    Family(2.5, "line", "street", radios.line, _CLEAR),
+    Family(7.5, "line", "street", radios.line, _CIRCLING, (worlds.open_ground,)),
     Family(1.2, "line", "highway", radios.line, _CLEAR),
-    Family(1.8, "line", "pedestrian", radios.line, _WALKING),
-    Family(13.0, "line", "testbed", radios.testbed, _PASSING),
+    Family(1.3, "line", "pedestrian", radios.line, _WALKING),
+    Family(16.0, "line", "testbed", radios.testbed, _PASSING),
     Family(1.0, "line", "street", sectors.lobed_line, _CLEAR),
-    Family(11.0, "planar", "planar", radios.planar, _PLANAR, (city,)),
-    Family(5.5, "planar", "planar", radios.planar, _PLANAR),
+    Family(9.0, "planar", "planar", radios.planar, _PLANAR, (city,)),
+    Family(3.5, "planar", "planar", radios.planar, _PLANAR),
     Family(1.0, "planar", "planar", radios.planar, _PLANAR, (worlds.ON_FOOT, {"world.people.count": 4})),
     Family(0.5, "planar", "planar", sectors.aimed_sectors, _PLANAR, (town,)),
-    Family(3.0, "planar", "uma", radios.macro, _MACRO, (worlds.macro_cell,)),
-    Family(6.0, "planar wide", "uma", partial(radios.macro, wide=True), _MACRO, (worlds.macro_cell,)),
-    Family(1.8, "line wide", "blockage", radios.wide_line, _BLOCKED),
-    Family(1.2, "planar wide", "planar", radios.wide_planar, _PLANAR, (town,)),
-    Family(6.0, "planar pairs", "planar", radios.linked_planar, _LINKED, (city, user_panels)),
+    Family(5.0, "planar", "uma", radios.macro, _MACRO, (worlds.macro_cell,)),
+    Family(8.0, "planar wide", "uma", partial(radios.macro, wide=True), _MACRO, (worlds.macro_cell,)),
+    Family(1.3, "line wide", "blockage", radios.wide_line, _BLOCKED),
+    Family(0.7, "planar wide", "planar", radios.wide_planar, _PLANAR, (town,)),
+    Family(5.0, "planar pairs", "planar", radios.linked_planar, _LINKED, (city, user_panels)),
     Family(1.2, "planar pairs", "planar", radios.linked_planar, _LINKED, (user_panels,)),
-    Family(2.4, "planar pairs", "handheld", radios.linked_planar, _LINKED, (user_panels,)),
+    Family(1.9, "planar pairs", "handheld", radios.linked_planar, _LINKED, (user_panels,)),
     Family(1.0, "line pairs", "planar", radios.linked_line, _LINKED, (town, user_panels)),
     Family(0.4, "unordered pairs", "planar", sectors.sectors, _LINKED, (town, user_panels)),
     Family(
@@ -97,7 +97,7 @@ FAMILIES = (
     Family(1.0, "unordered", "street", sectors.sectors, _CLEAR),
     Family(1.0, "unordered", "pedestrian", sectors.sectors, _WALKING._replace(standing_share=0.1)),
     Family(1.0, "unordered", "planar", radios.unordered_grid, _SECTORS, (town,)),
-    Family(1.9, "ring", "street", radios.ring, _CLEAR),
+    Family(1.4, "ring", "street", radios.ring, _CLEAR),
     Family(0.5, "planar ring", "planar", partial(radios.ring, rows=4, layouts=(None,)), _PLANAR, (town,)),
     # A ring that nobody declared: the user leaves at one end of a line and comes back at the other.
     Family(0.6, "line", "street", partial(radios.ring, layouts=("line",)), _CLEAR),
