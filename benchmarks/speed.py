@@ -1,6 +1,6 @@
 """Time beamtrack beside its peers in one run, and print the tables of docs/speed.md.
 
-    python benchmarks/speed.py [peers] [study] [scale] [training]
+    python benchmarks/speed.py [peers] [codebooks] [study] [scale] [training]
 
 Both sides run on one thread, in turns, and each figure is the best of several rounds.
 """
@@ -176,6 +176,20 @@ def tables():
             show_ratio(work, "`pandas.read_csv`", *seconds / rows)
 
 
+def belief_by_codebook():
+    """The loop is included."""
+    head("`belief`, µs a frame", "beams", "one user", "each of 16", "the second, over `planar`")
+    tracker, rows = beamtrack.make_tracker("belief"), {}
+    for name, probes in (("street", 8), ("planar", 4), ("handheld", 16), ("handover", 16)):
+        batch, conditions = beamtrack.load(name, episodes=16), beamtrack.Conditions(probes=probes)
+        seconds = best_seconds(
+            *(partial(play, tracker, own, conditions) for own in (batch.take(0, 1), batch))
+        )
+        rows[name] = batch.codebook.beams, *(1e6 * seconds / [batch.lengths[0], batch.lengths.sum()])
+    for name, (beams, alone, each) in rows.items():
+        show(f"`{name}`", f"{beams:,}", f"{alone:.0f}", f"{each:.0f}", f"{each / rows['planar'][2]:.1f}×")
+
+
 def command(*arguments, folder):
     subprocess.run(
         [sys.executable, "-m", "beamtrack", *map(str, arguments)], cwd=folder, check=True, capture_output=True
@@ -284,6 +298,12 @@ def training_on_two_cores():
 
 
 if __name__ == "__main__":
-    parts = {"peers": against_peers, "study": study_on_two_cores, "scale": at_scale, "training": training}
+    parts = {
+        "peers": against_peers,
+        "codebooks": belief_by_codebook,
+        "study": study_on_two_cores,
+        "scale": at_scale,
+        "training": training,
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()

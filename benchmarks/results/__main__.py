@@ -14,8 +14,8 @@ import jinja2
 import model_card
 import models
 import pandas as pd
-from contests import BEAM_MANAGEMENT, CITY, LINES, SITE_TRAINED, load
-from measuring import beam_management, curves, verdict
+from contests import BEAM_MANAGEMENT, CELLS, CITY, LINES, SITE_TRAINED, load
+from measuring import adapted_sectors, beam_management, curves, verdict
 
 import beamtrack
 
@@ -66,25 +66,28 @@ def main(data, work):
     drawing.draw_overhead(rates)
     drawing.draw_one_drive()
 
-    simulated = [(beamtrack.load(name, episodes=64), model_card.USUAL) for name in ("street", "blockage")]
-    site_trained = on_lines[-1][1]
+    site_trained, cells = on_lines[-1][1], tables[CONTESTS.index(CELLS)][1]
     page = jinja2.Template(
         Path(__file__).with_name("page.md").read_text(), trim_blocks=True, keep_trailing_newline=True
     )
     text = page.render(
-        verdicts=[verdict(contest, table) for contest, table in on_lines],
+        verdicts=[verdict(contest, table) for contest, table in tables],
         contests=[*LINES, *CITY],
         shipped=at_their_budgets(tables),
         site_trained=site_trained[site_trained["budget"] == SITE_TRAINED.probes],
+        cells=cells[cells["budget"] == CELLS.probes].nlargest(5, "net_share"),
+        sectors=adapted_sectors(data, work),
         managed=dict(zip(BEAM_MANAGEMENT, managed, strict=True)),
         models=models,
         sweep_share=(rates["sweep"] / rates["belief"]).unstack(),
         good_enough=GOOD_ENOUGH,
         cases=cases,
         calibration={
-            "simulated": model_card.calibration(simulated),
-            "QuaDRiGa and ray-traced": calibration(data, LINES[:3]),
+            "simulated line": model_card.calibration([model_card.simulated("as usual")]),
+            "simulated ring": model_card.calibration([model_card.simulated("a ring of 4 panels")]),
+            "QuaDRiGa and ray-traced lines": calibration(data, LINES[:3]),
             "DeepSense": calibration(data, LINES[3:]),
+            **{contest.title: calibration(data, [contest]) for contest in CITY},
         },
     )
     (ROOT / "docs" / "results.md").write_text(text)

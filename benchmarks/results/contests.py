@@ -11,7 +11,8 @@ import beamtrack
 from beamtrack import Codebook
 
 DEEPSENSE = tuple(f"deepsense/scenario{number}.npz" for number in (1, 3, 5, 9))
-UMA, UMA_TRAINING_DRIVES = "uma/planar.npz", 80
+UMA, UMA_TRAINED_ON, UMA_HELD_OUT = "uma/planar.npz", slice(80), slice(80, None)
+SECTORS_TRAINED_ON, SECTORS_HELD_OUT = slice(9), slice(9, None)
 SET_B = (1, 5, 9, 13, 19, 23, 27, 31, 32, 36, 40, 44, 50, 54, 58, 62)
 
 
@@ -26,19 +27,24 @@ class Contest:
     noise: dict = field(default_factory=dict)
     tuned_on: str | None = None
 
+    @property
+    def tuning(self):
+        return f"{self.tuned_on}-{self.probes}"
+
 
 AT_30_DB = {"snr_db": 30}
 LINES = (
-    Contest("QuaDRiGa UMi", ("drives/quadriga_umi.npz",), 8, "rate_gap", AT_30_DB, "blockage"),
+    Contest("QuaDRiGa UMi", ("drives/quadriga_umi.npz",), 4, "rate_gap", AT_30_DB, "blockage"),
     Contest("Étoile", ("drives/raytraced_etoile.npz",), 8, "rate_gap", AT_30_DB, "blockage"),
-    Contest("roundabout", ("quadriga/roundabout",), 3, "loss_db", {"snr_db": 20}, "street"),
+    Contest("roundabout", ("quadriga/roundabout",), 1, "loss_db", {"snr_db": 20}, "street"),
     Contest("DeepSense", DEEPSENSE, 4, "loss_db", tuned_on="testbed"),
 )
 SITE_TRAINED = Contest("DeepSense, site-trained", DEEPSENSE, 4, "loss_db")
 CITY = tuple(
     Contest(f"city {name}", (name,), probes, "rate_gap", AT_30_DB)
-    for name, probes in (("planar", 4), ("pairs", 16), ("cells", 32), ("sectors", 4))
+    for name, probes in (("planar", 4), ("pairs", 16), ("cells", 16), ("sectors", 4))
 )
+CELLS, SECTORS = CITY[2:]
 BEAM_MANAGEMENT = {
     "16 narrow beams, same frame": {"set_b": SET_B, "same_frame": True},
     "8 wide beams, same frame": {"set_b": "wide", "same_frame": True},

@@ -64,8 +64,8 @@ def draw_overhead(rates):
     draw(panels, list(rates), "overhead", len(panels))
 
 
-def draw_one_drive(trackers=("belief", "pf")):
-    """The README's picture: the first episode of `blockage` under the default seed, as a report draws it."""
-    episodes = beamtrack.load("blockage", episodes=1)
-    log = beamtrack.run(episodes, list(trackers), frames=True).frames
+def draw_one_drive(trackers=("belief", "hold")):
+    """The README's picture: the first episode of `handheld` under the default seed, as a report draws it."""
+    episodes = beamtrack.load("handheld", episodes=1)
+    log = beamtrack.run(episodes, list(trackers), probes=16, frames=True).frames
     save_figure(episodes.plot(0, log), FIGURES / "drive.png")

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pandas as pd
-from contests import BEAM_MANAGEMENT, SITE_TRAINED, UMA, UMA_TRAINING_DRIVES, load
-from models import beam_management_spec, tuned_specs
+from contests import BEAM_MANAGEMENT, SECTORS, SECTORS_HELD_OUT, SITE_TRAINED, UMA, UMA_HELD_OUT, load
+from models import site_specs, tuned_specs
 
 import beamtrack
 from beamtrack.loop import play
-from beamtrack.metrics import Estimates, episode_sums, score_frames
+from beamtrack.metrics import SUMS, Estimates, episode_sums, score_frames
 from beamtrack.metrics.equal_probes import SPENT, at_equal_probes, frontier
-from beamtrack.protocol.layouts import declared_layouts
+from beamtrack.protocol.layouts import ready_for
 
 SEEDS = (0, 1, 2, 3)
 BUDGETS = (1, 2, 3, 4, 6, 8, 12, 16)
@@ -30,11 +30,21 @@ def summary_of(name, specs, sources, seeds=SEEDS, **conditions):
         sum(sums_of(spec, episodes, seed=seed, **conditions) for seed in seeds)
         for spec, episodes in zip(specs, sources, strict=True)
     ]
-    return Estimates(np.concatenate(sums)[:, None]).rows([name])[0]
+    totals = dict(zip(SUMS, np.concatenate(sums).sum(axis=0), strict=True))
+    net_share = totals["net_rate"] / totals["best_rate"] if totals["best_rate"] else np.nan
+    return Estimates(np.concatenate(sums)[:, None]).rows([name])[0] | {"net_share": net_share}
+
+
+def can_play(spec, episodes, **conditions):
+    try:
+        ready_for(beamtrack.Conditions(**conditions), episodes.codebook, beamtrack.make_tracker(spec))
+    except beamtrack.InputError:
+        return False
+    return True
 
 
 def curves(data, work, contest):
-    """A row for each tracker, shipped and tuned, at each budget; beyond lines, at the one budget."""
+    """A row for each tracker, shipped and tuned, at each budget; beyond lines, rivals play at two."""
     sources = [load(data, source) for source in contest.sources]
     layout = sources[0].codebook.layout.names
     shipped = [] if contest == SITE_TRAINED else ["belief", *RIVALS, *["a3"] * ("cells" in layout)]
@@ -43,9 +53,13 @@ def curves(data, work, contest):
     return pd.DataFrame(
         summary_of(name, specs, sources, probes=probes, **contest.noise) | {"tuned": tuned, "budget": probes}
         for name, tuned, specs in players
-        if layout <= declared_layouts(beamtrack.make_tracker(specs[0]))
-        for probes in (BUDGETS if layout == {"line"} else [contest.probes])
+        if can_play(specs[0], sources[0])
+        for probes in (BUDGETS if layout == {"line"} else _budgets_near(contest.probes, name))
     )
+
+
+def _budgets_near(probes, name):
+    return [probes * quarters // 4 for quarters in ((1, 2, 3, 4) if name == "belief" else (3, 4))]
 
 
 def best_rival(table, metric, probes):
@@ -73,12 +87,27 @@ def verdict(contest, table):
     }
 
 
+def on_held_out(work, case, drives, names, seeds, **conditions):
+    """A row for each of the named trackers as shipped, and for the networks that learned the other drives."""
+    specs = {f"`{name}`": name for name in names}
+    specs |= {
+        f"`{name}`{', adapted' * (name == 'belief')}": spec for name, spec in site_specs(work, case).items()
+    }
+    rows = [summary_of(name, [spec], [drives], seeds, **conditions) for name, spec in specs.items()]
+    return pd.DataFrame(rows).set_index("tracker")
+
+
 def beam_management(data, work, case):
-    """A row for each tracker in one of 3GPP's cases, on the drives that `classifier` did not see."""
-    drives, conditions = load(data, UMA), BEAM_MANAGEMENT[case]
-    specs = {name: name for name in ("hold", "hierarchy", "scan", "pathmap", "pf")}
-    held_out = [drives.take(UMA_TRAINING_DRIVES, len(drives))]
-    return pd.DataFrame(
-        summary_of(name, [spec], held_out, SEEDS[:1], **conditions)
-        for name, spec in (specs | {"classifier": beam_management_spec(work, case)}).items()
-    ).set_index("tracker")
+    drives, names = (
+        load(data, UMA).select(UMA_HELD_OUT),
+        ("hold", "hierarchy", "scan", "pathmap", "pf", "belief"),
+    )
+    return on_held_out(work, case, drives, names, SEEDS[:1], **BEAM_MANAGEMENT[case])
+
+
+def adapted_sectors(data, work):
+    drives, conditions = (
+        load(data, "sectors").select(SECTORS_HELD_OUT),
+        {"probes": SECTORS.probes} | SECTORS.noise,
+    )
+    return on_held_out(work, SECTORS, drives, ("hold", "pathmap", "belief"), SEEDS, **conditions)
