@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beamtrack import Codebook, Conditions, Episodes, InputError, make_tracker
-from beamtrack.loop import play
+from beamtrack.loop import Loop, play
 from beamtrack.protocol.layouts import suited_to
 from beamtrack.study.check_drives import moving
 from beamtrack.trackers.common.geometry import geometry_of
+from beamtrack.trackers.common.lobes import first_lobes
 from beamtrack.trackers.registry import BUILT_IN
 from beamtrack.training.fitting import FreeSettings
 
@@ -111,6 +112,14 @@ def test_hierarchy_probes_the_wide_beams_and_then_those_under_the_best(losses_db
     assert not losses_db(tracker, episodes, conditions)[0][:, :9].any()
     with pytest.raises(InputError, match="hierarchy needs a layout that this codebook lacks: wide"):
         play(make_tracker("hierarchy"), replace(moving(), snr_db=None), conditions)
+
+
+@pytest.mark.parametrize("gain_db", [-90, 40])
+def test_the_floor_lies_under_the_wide_beams_if_only_they_are_heard(gain_db):
+    episodes = one_path(Codebook.ula(8).with_wide_beams(4), np.zeros((1, 2)), np.zeros((1, 2)), gain_db)
+    loop = Loop(episodes, Conditions(set_b="wide"))
+    floor_db = first_lobes(loop.setup, loop.feedback)["floor_db"]
+    assert floor_db == pytest.approx(loop.feedback.strongest_db - 25)
 
 
 @pytest.mark.parametrize("name", ["belief", "window", "pf", "scan", "pathmap"])

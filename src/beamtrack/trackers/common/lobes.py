@@ -47,6 +47,8 @@ def first_lobes(setup: Setup, sweep: Feedback) -> np.ndarray:
         sweep.power_db if codebook.servable.all() else np.where(codebook.servable, sweep.power_db, np.nan)
     )
     _measure_each(*geometry_of(codebook)[:2], power_db, cut_short, lobes := np.zeros(len(power_db), LOBE))
+    only_wide = (sweep.strongest >= 0) & np.isnan(power_db).all(axis=1)
+    lobes["floor_db"][only_wide] = sweep.strongest_db[only_wide] - _USUAL_CONTRAST_DB
     if codebook.widths is not None:
         lobes["width"][:, : len(codebook.widths)] = codebook.widths / codebook.layout.spacing
     return lobes
