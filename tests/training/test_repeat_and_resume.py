@@ -193,7 +193,7 @@ def test_workers_of_a_plain_script_report_its_fault_and_end_when_it_is_killed(tm
         run.kill()
         assert (run.stdout.read(), run.stderr.read()) == ("", "")  # They end once every worker has.
     assert (started, training, len(workers)) == ("started\n", "training\n", 2)
-    assert fault.startswith("tracker Mine: ") and "line 9, in forward: ZeroDivisionError" in fault
+    assert fault.startswith("tracker Mine: ") and "script.py, line 9, in forward: ZeroDivisionError" in fault
 
 
 @pytest.mark.parametrize("workers", [2, 3])

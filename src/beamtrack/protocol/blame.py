@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 from beamtrack.support.errors import InputError, TrackerError
 
@@ -28,5 +29,12 @@ def place_in_tracker(error: Exception) -> str | None:
         if hasattr(owner, "decide"):  # Either the class or the method may be ours and the other the user's.
             modules |= {own for own in (name, owner.__module__) if not own.startswith("beamtrack.")}
         if name in modules:
-            place = f"{frame.f_code.co_filename}, line {line}, in {frame.f_code.co_name}"
+            place = f"{_file_of(frame)}, line {line}, in {frame.f_code.co_name}"
     return place
+
+
+def _file_of(frame: FrameType) -> str:
+    """On its way to a worker, code loses the name of its file, but its module keeps it."""
+    if (file := frame.f_code.co_filename) != "<dynamic-code>":
+        return file
+    return frame.f_globals.get("__file__", "the code that defines it")
