@@ -80,14 +80,13 @@ def serve(
 
 def _warm_up(tracker: Tracker, codebook: Codebook, settings: dict[str, Any]) -> None:
     """Compile, and meet unsuitable settings or models, before any radio is waiting or any log is begun."""
-    options = build(SessionOptions, settings, "serve")
     unlogged: dict[str, Any] = {"log": None, "full_sweeps": 0, "full_sweeps_every_s": None}
     spare = Session(tracker, codebook, **settings | unlogged)
     reply = spare.step("")
     for _ in range(4):
         slots = np.arange(len(reply.probe))
         above_noise_db = np.maximum(30 - 3 * np.abs(slots - len(slots) // 2), 0)
-        reply = spare.step("", reply.probe, (options.noise_db or 0) + above_noise_db)
+        reply = spare.step("", reply.probe, (spare.options.noise_db or 0) + above_noise_db)
 
 
 def _listen(zmq: Any, stack: ExitStack, address: str, keys: Keys | None, max_part_bytes: int) -> Any:

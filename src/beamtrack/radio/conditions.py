@@ -10,6 +10,8 @@ from beamtrack.support.settings import NonNegative, Seed, Share, setting, settin
 
 DEFAULT_PROBES = 8
 NR_RSRP_BEAMS = 4
+ASSUMED_SNR_DB = 20.0
+"""The best beam's SNR where nothing gives it: a channel's default, and a guess at a recording's rate."""
 
 Decibels = Annotated[float, Field(ge=-POWER_LIMIT_DB, le=POWER_LIMIT_DB)]
 PositionError = Annotated[float, Field(ge=0, le=10_000)]
