@@ -280,8 +280,8 @@ def steps_a_second(name, workers, seconds=20):
     """From the first step to the last, which leaves out the workers' start."""
     stepped_s = []
 
-    def note(_, score):
-        if score is None:
+    def note(share, score):
+        if score is None and share > 0:
             stepped_s.append(time.perf_counter())
 
     with TemporaryDirectory() as folder:

@@ -30,6 +30,8 @@ from beamtrack.training.optimiser import Optimiser
 
 _BATCH_NUMBERS = 10_000  # Set aside for one process in one round.
 _QUEUED = 2  # For each worker, so that a slow batch in one does not stall the others at once.
+# glibc would hand each step's tensors back to the system, and mapping them again takes a third of the time.
+_ENVIRONMENT = ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
 
 def _backpropagate(learner: Learner, seed: int, round_number: int, worker: int) -> Iterator[None]:
@@ -74,7 +76,7 @@ class WorkerGradients(AbstractContextManager["WorkerGradients"]):
             ours, theirs = Pipe()
             # Unlike Python's own ways to start a process, loky's never runs the user's script again.
             process = get_context("loky").Process(
-                target=_serve, args=(theirs, name, seed, worker), env=ONE_THREAD, daemon=True
+                target=_serve, args=(theirs, name, seed, worker), env=_ENVIRONMENT, daemon=True
             )
             with interrupts_held(), theirs:
                 process.start()
