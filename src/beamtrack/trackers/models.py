@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import json
-import os
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
@@ -15,10 +14,7 @@ import numpy as np
 
 from beamtrack.support.errors import InputError
 from beamtrack.support.settings import read_toml, settings
-from beamtrack.trackers.network_runner import Runner
-
-# Otherwise ONNX Runtime stores a device identifier and reports each model to its maker.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+from beamtrack.trackers.network_runner import Runner, open_session
 
 FORMAT_VERSION = 1
 GRAPH_FORMAT_VERSION = 2
@@ -68,22 +64,16 @@ def open_network(path: Path, tracker: str | None = None) -> Network:
 
 @lru_cache(maxsize=8)
 def _load(path: Path, *_version: int) -> Network:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1  # Workers are processes.
-    options.log_severity_level = 4
+    model = path.read_bytes()
     try:
-        # From bytes, a model cannot pull in other files.
-        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+        session = open_session(model)
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise InputError(f"{path}: not a whole ONNX model (empty, cut off or another format)") from error
     try:
         about = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
         _check_version(path, about, GRAPH_FORMAT_VERSION)
-        return Network(
-            Runner(session, about["inputs"]).run, about["tracker"], about["settings"], about["recipe"]
-        )
+        runner = Runner(model, session, about["inputs"])
+        return Network(runner.run, about["tracker"], about["settings"], about["recipe"])
     except (KeyError, json.JSONDecodeError):
         raise InputError(f"{path}: this ONNX model was not made by beamtrack train") from None
 

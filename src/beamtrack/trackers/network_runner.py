@@ -1,38 +1,70 @@
-"""Calls an ONNX Runtime session, for a batch of episodes or for one live user."""
+"""Runs an ONNX network, for a batch of episodes or for one live user."""
 
+import os
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+
+# Otherwise ONNX Runtime stores a device identifier and reports each model to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 EPISODE_AXIS = "user"
 _CACHED_VALUES = 57_344  # Of the first input in one call; more pushes the layers out of the cache.
 
 
-class Runner(threading.local):
-    """Each thread has its own buffers.
+def open_session(model: bytes, alone: bool = False) -> Any:
+    """An ONNX Runtime session; if `alone`, a quicker one for a single episode.
+
+    From bytes, a model cannot pull in other files.
+    """
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # Workers are processes.
+    options.log_severity_level = 4
+    if alone:
+        options.add_free_dimension_override_by_name(EPISODE_AXIS, 1)
+        options.enable_mem_reuse = False  # Each reuse costs a check, and the tensors are small.
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+class Runner:
+    """Maps a network's inputs to its outputs. Threads may share it.
 
     Args:
+        session: From `open_session(model)`.
         stated: The names of the inputs, in the order in which the model file lists them.
     """
 
-    def __init__(self, session: Any, stated: Sequence[str]) -> None:
-        self._session, self._stated = session, stated
+    def __init__(self, model: bytes, session: Any, stated: Sequence[str]) -> None:
+        self._model, self._session, self._stated = model, session, stated
         self._per_episode = {given.name: given.shape[0] == EPISODE_AXIS for given in session.get_inputs()}
-        self._outputs = [made.name for made in session.get_outputs()]
-        self._bound_shapes: list[tuple[int, ...]] = []
+        self._of_thread = threading.local()
 
     def run(self, inputs: Sequence[np.ndarray], names: Sequence[str] = ()) -> Sequence[np.ndarray]:
         """The outputs, from those of the named inputs that the network uses."""
-        if (episodes := len(inputs[0])) == 1:
-            return self._run_alone(inputs, names)
-        feed, step = self._feed(inputs, names), max(1, _CACHED_VALUES * episodes // inputs[0].size)
-        if episodes <= step:
-            return self._session.run(self._outputs, feed)
+        if len(inputs[0]) > 1:
+            return self._run_batch(inputs, names or self._stated)
+        bound = getattr(self._of_thread, "bound", None)
+        if bound is None or bound.shapes != [array.shape for array in inputs]:
+            bound = self._of_thread.bound = _Bound(self._session_alone, inputs, names or self._stated)
+        return bound.run(inputs)
+
+    @cached_property
+    def _session_alone(self) -> Any:
+        return open_session(self._model, alone=True)
+
+    def _run_batch(self, inputs: Sequence[np.ndarray], names: Sequence[str]) -> Sequence[np.ndarray]:
+        feed = {name: array for name, array in zip(names, inputs, strict=True) if name in self._per_episode}
+        episodes = len(inputs[0])
+        if episodes <= (step := max(1, _CACHED_VALUES // inputs[0][0].size)):
+            return self._session.run(None, feed)
         parts = [
             self._session.run(
-                self._outputs,
+                None,
                 {
                     name: own[first : first + step] if self._per_episode[name] else own
                     for name, own in feed.items()
@@ -42,25 +74,27 @@ class Runner(threading.local):
         ]
         return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
-    def _feed(self, inputs: Sequence[np.ndarray], names: Sequence[str]) -> dict[str, np.ndarray]:
-        named = zip(names or self._stated, inputs, strict=True)
-        return {name: array for name, array in named if name in self._per_episode}
 
-    def _run_alone(self, inputs: Sequence[np.ndarray], names: Sequence[str]) -> Sequence[np.ndarray]:
-        """For one user, handing arrays over takes longer than copying them into buffers that stay bound."""
-        if (shapes := [array.shape for array in inputs]) != self._bound_shapes:
-            self._bind(inputs, names)
-            self._bound_shapes = shapes
-        for buffer, array in zip(self._input_buffers, inputs, strict=True):
-            buffer[...] = array
-        self._session.run_with_iobinding(self._binding)
-        return [buffer.copy() for buffer in self._output_buffers]
+class _Bound:
+    """Buffers that stay bound to a session. For one user, copying is quicker than handing arrays over."""
 
-    def _bind(self, inputs: Sequence[np.ndarray], names: Sequence[str]) -> None:
-        self._bound_shapes, self._input_buffers = [], [array.copy() for array in inputs]
-        feed, self._binding = self._feed(self._input_buffers, names), self._session.io_binding()
-        self._output_buffers = [array.copy() for array in self._session.run(self._outputs, feed)]
-        outputs = dict(zip(self._outputs, self._output_buffers, strict=True))
+    def __init__(self, session: Any, inputs: Sequence[np.ndarray], names: Sequence[str]) -> None:
+        self.shapes, self._session, self._binding = (
+            [array.shape for array in inputs],
+            session,
+            session.io_binding(),
+        )
+        places = {given.name: names.index(given.name) for given in session.get_inputs()}
+        feed = {name: inputs[place].copy() for name, place in places.items()}
+        self._inputs = list(zip(places.values(), feed.values(), strict=True))
+        self._outputs = [array.copy() for array in session.run(None, feed)]
+        outputs = dict(zip([made.name for made in session.get_outputs()], self._outputs, strict=True))
         for bind, buffers in ((self._binding.bind_input, feed), (self._binding.bind_output, outputs)):
             for name, buffer in buffers.items():
                 bind(name, "cpu", 0, buffer.dtype, buffer.shape, buffer.ctypes.data)
+
+    def run(self, inputs: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        for place, buffer in self._inputs:
+            buffer[...] = inputs[place]
+        self._session.run_with_iobinding(self._binding)
+        return [buffer.copy() for buffer in self._outputs]

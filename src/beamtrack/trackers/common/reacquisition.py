@@ -126,14 +126,19 @@ class LocalTracker:
 
     def decide_round(self, setup: Setup, state: State, aims: np.ndarray) -> Decision:
         """Serve each `AIM`[episode], and lay a comb round it."""
-        return Decision(*_combs_and_pieces(geometry_of(setup.codebook), state["search"], state["lobe"], aims))
+        geometry = geometry_of(setup.codebook)
+        return Decision(*_combs_and_pieces(state["search"], state["lobe"], aims, *geometry))
 
 
 @kernel
 def _combs_and_pieces(
-    geometry: Geometry, searches: np.ndarray, lobes: np.ndarray, aims: np.ndarray
+    searches: np.ndarray, lobes: np.ndarray, aims: np.ndarray, *tables: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """serve[episode], probe[episode, slot] and acquire[episode], in one call for the sake of a lone user."""
+    """serve[episode], probe[episode, slot] and acquire[episode], from the `tables` of a `Geometry`.
+
+    For a lone user's sake this is one call, with plain arrays: Numba is slow to recognise a named tuple.
+    """
+    geometry = Geometry(*tables)
     (probe, count, turn), serve = search.empty_probes(searches), np.empty(len(aims), np.int64)
     for episode, aim in enumerate(aims):
         serve[episode] = aim.beam
