@@ -314,3 +314,16 @@ def test_deepsenses_four_arrays_and_positions(deeper, known, write):
     np.testing.assert_allclose(
         load(index, variable="unit1_pwr2").power_db[0], known.power_db[:, 8:16], atol=1e-3
     )
+
+
+def test_a_table_read_in_threads_keeps_its_values_comments_and_line_numbers(clean, tmp_path, monkeypatch):
+    (path := tmp_path / "large.csv").write_text(clean)
+    expected, lines = load(path).power_db, clean.splitlines(keepends=True)
+    monkeypatch.setattr("beamtrack.formats.text.cells._THREADED_FROM_BYTES", 0)
+    commented = "".join([*lines[:30], "# a pause\n", *lines[30:]])
+    for text in (clean, commented):
+        path.write_text(text)
+        np.testing.assert_array_equal(load(path).power_db, expected)
+    path.write_text(commented + "1,9,-60\n")
+    with pytest.raises(InputError, match=f"line {len(lines) + 2} has 3 cells"):
+        load(path)

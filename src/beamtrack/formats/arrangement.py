@@ -67,7 +67,11 @@ def _sample(source: FileSource | Episodes) -> np.ndarray:
         first, fitting = int(part[0]), int(np.count_nonzero(padded <= allowed))
         batch = source.take(first, first + max(1, fitting))
         for power_db, length in zip(batch.power_db, counts[part], strict=False):
-            pieces = np.array_split(power_db[:length], 1 if length <= allowed else _SAMPLED_PARTS)
+            pieces = (
+                [power_db[:length]]
+                if length <= allowed
+                else np.array_split(power_db[:length], _SAMPLED_PARTS)
+            )
             for piece in pieces:
                 stretches += [piece[: allowed // len(pieces)].copy(), np.full((1, beams), np.nan, np.float32)]
     return np.concatenate(stretches)

@@ -20,6 +20,7 @@ Content = bytes | mmap
 
 _BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**20, 2**12
 _SAMPLED_BYTES = 2**16
+_THREADED_FROM_BYTES = 2**22
 _EMPTY = [*MISSING, *(word.upper() for word in MISSING), "None"]
 
 
@@ -47,8 +48,9 @@ def split_cells(
     # In a table of powers alone, only the text tells a lost frame of "n/a" from an empty row.
     for column in (*text, *([0] if 0 in powers else [])):
         types[column] = pa.string()
-    with suppress(InputError):
-        return _parse(content, header, types, "," if mark == "," != header.delimiter else ".")
+    for threaded in (True, False) if len(content) >= _THREADED_FROM_BYTES else (False,):
+        with suppress(InputError):
+            return _parse(content, header, types, "," if mark == "," != header.delimiter else ".", threaded)
     return _parse(_single_spaced(content) if may_be_aligned else content, header, [pa.string()] * width, ".")
 
 
@@ -76,8 +78,9 @@ def _single_spaced(content: Content) -> bytes:
 
 
 def _parse(
-    content: Content, header: Header, types: list[pa.DataType], mark: str
+    content: Content, header: Header, types: list[pa.DataType], mark: str, threaded: bool = False
 ) -> tuple[pa.Table, list[int]]:
+    """Arrow numbers the lines only in one thread, so if `threaded`, any line that gives no row is refused."""
     line_ends = islice(re.finditer(rb"\r\n?|\n", content), header.lines)
     start = max((match.end() for match in line_ends), default=0)
     skipped: list[int] = []
@@ -102,13 +105,12 @@ def _parse(
     try:
         cells = csv.read_csv(
             pa.BufferReader(pa.py_buffer(content)[start:]),
-            # Arrow numbers faulty rows only when it reads in one thread.
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=block_bytes),
+            csv.ReadOptions(column_names=names, use_threads=threaded, block_size=block_bytes),
             csv.ParseOptions(
                 delimiter=header.delimiter,
                 newlines_in_values=has_quotes,
                 ignore_empty_lines=False,
-                invalid_row_handler=skip_or_refuse,
+                invalid_row_handler=None if threaded else skip_or_refuse,
             ),
             csv.ConvertOptions(
                 column_types=dict(zip(names, types, strict=True)),
