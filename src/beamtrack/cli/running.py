@@ -1,6 +1,7 @@
 """`beamtrack demo`, `run`, `study` and `repeat`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from beamtrack.runner.results import Results
 
 DEMO_TRACKERS = "belief,pathmap,hold,sweep"  # Any more would take too long to compile.
+_DEMO_OPENING = """\
+A phone moves and turns, and a tracker may probe 16 of its 1,024 pairs of beams in each frame.
+belief is a neural network, pathmap a filter, hold sweeps when it can afford to, and sweep in every frame.
+The first run also compiles them, which takes up to half a minute.
+"""
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Frames = Annotated[
@@ -26,7 +32,17 @@ Frames = Annotated[
 
 def demo(out: Out = Path("beamtrack-demo")) -> None:
     """Compare four trackers on a planar array and a phone with beams, and write a report."""
-    _run_and_show(["handheld"], DEMO_TRACKERS, out, report=True, probes=16, episodes=16)
+    with loading_libraries():
+        from beamtrack.runner.run import run
+        from beamtrack.runner.workers import WorkerPool
+
+    echo(_DEMO_OPENING)
+    show = partial(_run_and_show, ["handheld"], DEMO_TRACKERS, out, report=True, probes=16, episodes=16)
+    # While this process compiles belief, a second one fills Numba's cache with the other trackers.
+    compile_others = partial(run, "handheld", "pathmap,hold,sweep", probes=16, episodes=1)
+    tasks: list[Callable[[], object]] = [show, compile_others]
+    with WorkerPool(None) as pool:
+        next(pool.each(tasks))  # Only the first is waited for.
 
 
 @with_flags(Conditions, SourceOptions, omit=["probes"])

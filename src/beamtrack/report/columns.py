@@ -32,7 +32,12 @@ COLUMNS = {
     "top4": Column("Top-4", ".1%", 1, "Share of frames whose best beam is among the tracker's first four."),
     "within_1db": Column("Within 1 dB", ".1%", 1, "Share of frames served within 1 dB of the best beam."),
     "outage": Column("Outage", ".1%", -1, "Share of frames served more than 6 dB below the best beam."),
-    "angle_rmse_deg": Column("Angle RMSE (°)", ".2f", -1, "The served beam's angle against the user's."),
+    "angle_rmse_deg": Column(
+        "Angle RMSE (°)",
+        ".2f",
+        -1,
+        "The served beam's angle against the user's. A reflection makes it large.",
+    ),
     "rate_gap": Column("Rate gap", ".2%", -1, "Share of the best beam's rate given up, before overhead."),
     "rate_bps_hz": Column(
         "Net rate (bit/s/Hz)", ".3f", 1, "Mean rate after probing, feedback and handovers."

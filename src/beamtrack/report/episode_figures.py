@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.gridspec import GridSpec
 from matplotlib.image import AxesImage
@@ -19,6 +19,7 @@ from beamtrack.report.style import CAUSE_COLOURS, REPORT_IN, JournalFigure, caus
 from beamtrack.report.text import shortened
 
 _RANGE_DB = 35.0
+_PROBE_TINT = 0.35
 _BEST_BEAM: dict[str, Any] = {"marker": "s", "linestyle": "", "markeredgewidth": 0}
 _GREYS = ListedColormap(colormaps["Greys"](np.linspace(0, 0.62, 128))).with_extremes(bad="#fdf3d8")
 
@@ -113,7 +114,7 @@ def _along_traits(panels: Sequence[Panel]) -> Figure:
         view, known = panel.view, panel.view.best >= 0
         all_axes = [figure.add_subplot(grid[row, column]) for column in range(columns)]
         look: dict[str, Any] = (
-            {"color": "#cfcfcf", "markersize": 4.5} if panel.path else {"color": "#333333", "markersize": 2}
+            {"color": "#bdbdbd", "markersize": 4.5} if panel.path else {"color": "#333333", "markersize": 2}
         )
         for axes, (heading, values) in zip(all_axes, view.traits.items(), strict=False):
             axes.plot(view.time_s[known], values[view.best[known]], **_BEST_BEAM | look)
@@ -149,7 +150,9 @@ def _draw_path(axes: Axes, panel: Panel, height: np.ndarray) -> None:
     if not (path := panel.path):
         return
     time_s, colour, (frame, beam) = panel.view.time_s, panel.colour, path.probed
-    dots: dict[str, Any] = {"color": colour, "markersize": 1.3, "markeredgewidth": 0, "alpha": 0.4}
+    # Opaque, since many probes share a place and would add up to the line's own colour.
+    pale = tuple(1 - _PROBE_TINT * (1 - part) for part in to_rgb(colour))
+    dots: dict[str, Any] = {"color": pale, "markersize": 1.3, "markeredgewidth": 0, "zorder": 1}
     axes.plot(time_s[frame], height[beam], "o", **dots)
     axes.plot(time_s, height[path.served], color=colour, linewidth=1, drawstyle="steps-mid")
     top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "markeredgewidth": 0}

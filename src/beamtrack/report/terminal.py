@@ -119,7 +119,7 @@ def progress_bar(unit: str = "frames") -> Iterator[Callable[[int, int], None]]:
             left_s = (now_s - started_s) * (total - done) / (done - done_before)
             text += f", {timedelta(seconds=round(left_s))} left"
         bar.update(task, completed=done, total=total, description=text)
-        if not console.is_terminal and now_s - logged_s > _LOG_EVERY_S:
+        if not console.is_terminal and done < total and now_s - logged_s > _LOG_EVERY_S:
             logged_s = now_s
             console.print(f"{done / total:.0%}: {text}", highlight=False)
 
