@@ -11,7 +11,8 @@ from beamtrack import Choice, Conditions, InputError, Status, make_tracker
 from beamtrack.cli import checking
 from beamtrack.loop import play
 from beamtrack.study import check_drives
-from beamtrack.study.check import CHECKS, Finding, check
+from beamtrack.study.check import Finding, check
+from beamtrack.study.check_rules import CHECKS
 from beamtrack.trackers.registry import BUILT_IN, tracker_class
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

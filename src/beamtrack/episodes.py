@@ -1,5 +1,6 @@
 """What every source yields: the power in every beam, frame by frame."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 CHANNEL_SNR_DB = 20.0
 TRUTH_AXES: dict[str, tuple[int, ...]] = {"true_u": (), "true_v": (), "user_m": (3,)}
 """What may be known of the user in each frame, and its axes after [episode, frame]."""
+_BATCH_VALUES = 2**22
 
 
 def recorded_lengths(best_db: np.ndarray) -> np.ndarray:
@@ -233,3 +235,13 @@ class Episodes:
         for array in (self.power_db, *self.truth.values()):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
+
+
+def each_batch(source: Source, counts: np.ndarray, seed: int) -> Iterator[Episodes]:
+    """The episodes with counts[episode] frames, in batches that stay small even once they are padded."""
+    budget, start = max(1, _BATCH_VALUES // source.codebook.beams), 0
+    while start < len(counts):
+        longest = np.maximum.accumulate(counts[start : start + budget // counts[start] + 1])
+        size = max(1, int(np.sum(longest * np.arange(1, len(longest) + 1) <= budget)))
+        yield source.take(start, start + size, seed)
+        start += size

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from beamtrack.episodes import Episodes, Source
+from beamtrack.episodes import Episodes, Source, each_batch
 from beamtrack.formats.files import FileSource
 from beamtrack.formats.live_log import is_live_log
-from beamtrack.formats.sweeps.writing import each_batch
+from beamtrack.formats.mixing import rows_differ
 from beamtrack.partial_logs import check_recorded
 from beamtrack.radio.codebook import Codebook
 from beamtrack.radio.neighbours import RING_PERIOD
@@ -45,8 +45,7 @@ def inspect(
     for batch in each_batch(source, counts, seed):
         if sample is None:
             sample = batch.select(np.arange(min(len(batch), SHOWN_EPISODES)))
-        signal = batch.has_signal
-        best = ((batch.power_db == batch.best_db[..., None]) & book.servable).argmax(axis=2)
+        signal, best = batch.has_signal, batch.best_beam
         follows = signal[:, 1:] & signal[:, :-1]
         step_counts += np.bincount(_steps(book, best[:, :-1][follows], best[:, 1:][follows]), minlength=beams)
         best_counts += np.bincount(best[signal], minlength=beams)
@@ -119,7 +118,4 @@ def _steps(book: Codebook, before: np.ndarray, after: np.ndarray) -> np.ndarray:
 def _repeated_frames(batch: Episodes, follows: np.ndarray) -> int:
     """How many frames equal the one before, among those where follows[episode, frame - 1]."""
     episode, frame = np.nonzero(follows & (batch.best_db[:, 1:] == batch.best_db[:, :-1]))
-    same = np.isclose(
-        batch.power_db[episode, frame], batch.power_db[episode, frame + 1], 0, 0, equal_nan=True
-    )
-    return int(same.all(axis=1).sum())
+    return int(np.sum(~rows_differ(batch.power_db[episode, frame], batch.power_db[episode, frame + 1])))

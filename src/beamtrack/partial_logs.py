@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from beamtrack.episodes import Episodes, Source
+from beamtrack.episodes import Episodes, Source, each_batch
 from beamtrack.formats.files import FileSource
-from beamtrack.formats.sweeps.writing import each_batch
 from beamtrack.metrics.dropouts import sparse_frames
 from beamtrack.support.errors import InputError
 

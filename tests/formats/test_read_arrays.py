@@ -201,6 +201,18 @@ def test_pairs_with_time_last_are_not_taken_for_episodes(axes, tmp_path):
     assert load(path, axes="episode,frame,beam").power_db.shape == saved.shape
 
 
+def test_a_simulated_phone_with_time_last_is_refused_and_its_drives_are_not(tmp_path):
+    drives = load("pedestrian", episodes=6, elements=16, ue_array="1x4").power_db[:, :60]
+    for pairs in drives.reshape(6, 60, 32, 4):
+        np.savez(path := tmp_path / "pairs.npz", power_db=pairs.transpose(1, 2, 0).copy())
+        with pytest.raises(InputError, match="--axes beam,ue_beam,frame"):
+            load(path)
+    # Realisations of one route rise and fall together too.
+    for honest in (drives, load("roundabout", episodes=4).power_db):
+        np.savez(path, power_db=honest)
+        np.testing.assert_array_equal(load(path).power_db, honest)
+
+
 def test_a_wrong_direction_is_placed_in_a_file_of_many_blocks(tmp_path):
     true_u = np.zeros((3000, 100))
     true_u[2900, 7] = 1.5

@@ -5,9 +5,13 @@ import pytest
 from scipy.io import savemat
 
 from beamtrack import Codebook, Episodes, InputError, from_channel, load, run, simulate
-from beamtrack.formats.codebooks.reading import read_codebook
+from beamtrack.formats.codebooks.reading import KnownArray, read_beams
 
 ANGLE_DEG = np.arange(-90, 90.1, 1.0)
+
+
+def read_codebook(path, elements=None, notes=None, array_shape=None):
+    return read_beams(path, KnownArray(elements, array_shape), [] if notes is None else notes).codebook
 
 
 def gain_db(weights, angle_deg=ANGLE_DEG):

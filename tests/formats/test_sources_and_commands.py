@@ -118,7 +118,7 @@ def test_what_simulate_writes_reads_back_the_same(tmp_path_factory, power_db, na
 
 
 def test_a_scenario_written_in_batches_equals_it_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("beamtrack.formats.sweeps.writing._BATCH_VALUES", 5000)
+    monkeypatch.setattr("beamtrack.episodes._BATCH_VALUES", 5000)
     asked = {"episodes": 3, "seed": 4, "elements": 8}
     written, direct = load(simulate("street", tmp_path / "a.npz", **asked).path), load("street", **asked)
     assert written.fingerprint() == direct.fingerprint()

@@ -31,7 +31,7 @@ def test_truth_and_drives_are_read_and_written(tmp_path, clock):
 def test_pieces_of_a_drive_share_a_number_that_no_other_file_has(tmp_path):
     for name, gap_s in (("a", 60), ("b", 0), ("c", 60)):
         time_s = np.arange(6) / 10 + gap_s * (np.arange(6) > 2)
-        np.savez(tmp_path / f"{name}.npz", power_db=POWER_DB[:2], time_s=time_s)
+        np.savez(tmp_path / f"{name}.npz", power_db=POWER_DB[:2] - "abc".index(name), time_s=time_s)
     assert beamtrack.load(tmp_path).drive.tolist() == [0, 0, 1, 1, 2, 3, 4, 4, 5, 5]
     assert beamtrack.load(tmp_path / "b.npz").drive is None
 
@@ -52,3 +52,15 @@ def test_a_store_gives_text(tmp_path):
         assert (store.text("polarization"), store.text("absent")) == ("cross", None)
         with pytest.raises(InputError, match="one piece of text"):
             store.text("count")
+
+
+@pytest.mark.parametrize(("drive", "expected"), [([0, 1, 2], 6), ([0, 0, 1], 4)])
+def test_a_copy_of_a_file_adds_no_drive(tmp_path, drive, expected):
+    for name, power_db in (("a", POWER_DB), ("b", POWER_DB - 1), ("copy of a", POWER_DB)):
+        np.savez(tmp_path / f"{name}.npz", power_db=power_db, frame_period_s=0.1, drive=drive)
+    episodes = beamtrack.load(tmp_path)
+    np.testing.assert_array_equal(episodes.drive[6:], episodes.drive[:3])
+    assert any("copy of a.npz = a.npz" in note for note in episodes.notes)
+    for sources in (tmp_path, sorted(tmp_path.iterdir())):
+        row = beamtrack.run(sources, "sweep").summary.iloc[0]
+        assert (row["episodes"], row["drives"]) == (9, expected)

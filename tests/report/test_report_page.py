@@ -36,7 +36,9 @@ class Page(HTMLParser):
 def awkward(tmp_path_factory, line_of_sight):
     drives = line_of_sight(np.linspace(-0.5, [0.1, 0.3, 0.5], 30).T, elements=8, notes=("<b>assumed</b>",))
     out = tmp_path_factory.mktemp("awkward")
-    sources = [replace(drives, name=name) for name in SOURCES]
+    sources = [
+        replace(drives, name=name, power_db=drives.power_db - place) for place, name in enumerate(SOURCES)
+    ]
     return run(sources, TRACKERS, probes=2, snr_db=20, frames=True, out=out), out
 
 

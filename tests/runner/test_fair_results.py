@@ -38,7 +38,7 @@ def test_a_tracker_that_overspends_is_marked_and_never_called_better(drives, tmp
 
 def test_the_pieces_of_few_drives_get_no_interval_and_each_source_has_its_own_drives(drives):
     pieces = replace(drives.take(0, 30), drive=np.arange(30) % 3)
-    result = run([pieces, pieces], [Stay(), Blind()])
+    result = run([pieces, replace(drives.take(30, 60), drive=pieces.drive)], [Stay(), Blind()])
     assert result.by_source["drives"].tolist() == [3] * 4 and result.by_source["loss_db_lo"].isna().all()
     assert result.summary["drives"].tolist() == [6, 6] and result.summary["loss_db_lo"].notna().all()
 

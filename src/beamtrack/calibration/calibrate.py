@@ -10,10 +10,9 @@ import numpy as np
 
 from beamtrack.calibration.choice import Wanted
 from beamtrack.calibration.stations import LABELS, Station, calibrate_station, joined_codebook
-from beamtrack.episodes import Episodes, Source
-from beamtrack.formats.guards import naming
+from beamtrack.episodes import Episodes, Source, each_batch
+from beamtrack.formats.guards import first_few, naming
 from beamtrack.formats.options import SourceOptions
-from beamtrack.formats.sweeps.writing import each_batch
 from beamtrack.radio.codebook import Codebook, parse_shape
 from beamtrack.radio.station_sweeps import station_tables
 from beamtrack.sources import Spec, check_output, count_frames, open_sources
@@ -135,7 +134,7 @@ def _doubts(station: Station, book: Codebook) -> Iterator[str]:
     if not lit.all():
         unlit = station.table.max(axis=0)[: len(lit)][~lit]
         numbers = np.unique(unlit if book.beam_id is None else book.beam_id[unlit])
-        listed = ", ".join(map(str, numbers[:_LISTED_BEAMS])) + ", ..." * (len(numbers) > _LISTED_BEAMS)
+        listed = first_few(numbers.tolist(), _LISTED_BEAMS)
         yield (
             f"no user passed through {len(unlit):,} of the {len(lit):,} beams ({listed}), so how they lie "
             "is a guess; add drives that reach them if your users do"

@@ -16,9 +16,8 @@ def loading_libraries() -> Iterator[None]:
     Libraries make many objects that stay to the end. Searching them for garbage, while they load and again
     when Python exits, would take a third of a small run's time.
     """
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # Trackers play on one thread; the others would only spin.
+    # Trackers play on one thread; the others would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()
     try:
         yield

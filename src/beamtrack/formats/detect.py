@@ -7,7 +7,7 @@ from beamtrack.episodes import TRUTH_AXES
 from beamtrack.formats.binary import stores
 from beamtrack.formats.channels.ray_tracer_files import is_channel_path
 from beamtrack.formats.folders import listed_files
-from beamtrack.formats.guards import naming
+from beamtrack.formats.guards import first_few, naming
 from beamtrack.formats.live_log import is_live_log, read_live_log
 from beamtrack.formats.options import Hints
 from beamtrack.formats.recording import Recording, Streamed
@@ -41,7 +41,7 @@ def data_files(path: Path, hints: Hints) -> tuple[list[Path], list[Path]]:
     if not files:
         raise InputError("the folder holds no sweeps, channels or routes (folders in it are not searched)")
     if len(files) > 1 and (path / "unit1").is_dir():
-        names = ", ".join(file.name for file in files[:8])
+        names = first_few([file.name for file in files])
         raise InputError(
             f"this DeepSense folder has several indexes, which may overlap; give one of: {names}"
         )

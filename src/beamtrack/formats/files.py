@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 
 from beamtrack.episodes import Episodes
 from beamtrack.formats.detect import data_files, read_file
-from beamtrack.formats.guards import naming
+from beamtrack.formats.guards import FILE_CHANGED, first_few, naming
 from beamtrack.formats.options import Hints, SourceOptions
 from beamtrack.formats.recording import Description, Recording, Streamed, concatenate
 from beamtrack.radio.codebook import Codebook
@@ -68,7 +69,7 @@ class _File:
         # Another machine may round a channel's powers differently, so the checksum alone proves nothing.
         touched = self.streamed or Path(self.path).stat().st_mtime_ns != self.modified_ns
         if touched and content.checksum() != self.checksum:
-            raise InputError("the file changed while it was in use; run again")
+            raise InputError(FILE_CHANGED)
         if isinstance(content, Recording):
             _recent.add(self.key, content)
         return content
@@ -150,7 +151,7 @@ def open_files(path: Path, hints: Hints) -> list[FileSource]:
     options = hints.options
     if options.codebook is not None:
         options = replace(options, codebook=options.codebook.resolve())
-    listed = ", ".join(file.name for file in others[:8]) + ", ..." * (len(others) > 8)
+    listed = first_few([file.name for file in others])
     notes = (f"files without sweeps or channels were not read: {listed}",) if others else ()
     return [
         _source(name if len(groups) == 1 else f"{name}/{Path(group[0][0].path).name}", group, options, notes)
@@ -174,6 +175,23 @@ def _source(
         own[_MAX_NOTES:] = [f"and {len(own) - _MAX_NOTES:,} more notes on single files"]
     notes = (*folder_notes, *(note for note in abouts[0].notes if note in shared), *own)
     first_episodes = np.cumsum([0, *(len(about.lengths) for about in abouts)])
-    return FileSource(
-        name, replace(abouts[0].joined(abouts[1:]), notes=notes), files, first_episodes, options
-    )
+    about = replace(abouts[0].joined(abouts[1:]), notes=notes)
+    return FileSource(name, _with_shared_drives(about, files, first_episodes), files, first_episodes, options)
+
+
+def _with_shared_drives(
+    about: Description, files: Sequence[_File], first_episodes: np.ndarray
+) -> Description:
+    """A copy of a file is no new evidence, so its episodes get the drives of the original's."""
+    drive = np.arange(len(about.lengths)) if about.drive is None else about.drive.copy()
+    originals: dict[tuple[int, ...], tuple[_File, np.ndarray]] = {}
+    copies = []
+    for file, own in zip(files, np.split(drive, first_episodes[1:-1]), strict=True):
+        original, shared = originals.setdefault(file.checksum, (file, own))
+        if original is not file:
+            own[:] = shared
+            copies.append(f"{Path(file.path).name} = {Path(original.path).name}")
+    if not copies:
+        return about
+    note = f"files that hold the same sweeps count as the same drives: {first_few(copies)}"
+    return replace(about, drive=drive, notes=(*about.notes, note))

@@ -1,7 +1,7 @@
 """What every reader does before and round a read: size limits, and errors that name the file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from beamtrack.support.errors import InputError
 
 MAX_LOADED_BYTES = 2**30
 MAX_STREAMED_BYTES = 8 * 2**30
+FILE_CHANGED = "the file changed while it was in use; run again"
 
 
 def check_size(what: str, size_bytes: float, limit_bytes: int = MAX_LOADED_BYTES) -> None:
@@ -62,6 +63,11 @@ def parsing(kind: str) -> Iterator[None]:
         raise InputError(
             f"damaged, cut off or not {kind} ({str(error)[:200] or type(error).__name__})"
         ) from None
+
+
+def first_few(names: Sequence[object], most: int = 8) -> str:
+    """The start of a list, for a message."""
+    return ", ".join(map(str, names[:most])) + ", ..." * (len(names) > most)
 
 
 def natural_key(name: object) -> list[str | int]:

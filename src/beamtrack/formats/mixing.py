@@ -1,12 +1,19 @@
-"""Telling whether consecutive sweeps are of one link, or of several that a file mixes."""
+"""Telling from the powers whether consecutive sweeps are of one link, and along which axis time runs."""
 
 import numpy as np
 
 _SAMPLED_VALUES = 2**18
 _JUMP_RATIO = 1.5
 _FEWEST_FRAMES = 16
-_SAMPLED_SIDE = 64
-_UNEQUAL_DB, _LARGE_STEP_DB, _SHARED_STEPS = 6.0, 1.5, 0.3
+_SAMPLED_ROWS, _SAMPLED_FRAMES = 64, 128
+_LARGE_STEP_DB, _PEAK_RATIO = 1.5, 0.8
+# The correlation that steps need to count as shared. Few steps need more: this many standard errors.
+_SHARED_STEPS, _SIGMAS = (0.2, 0.9), 3
+
+
+def rows_differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """[row] Whether first[row, beam] and second[row, beam] differ in any power. NaN equals NaN."""
+    return ((first != second) & ~(np.isnan(first) & np.isnan(second))).any(axis=1)
 
 
 def jumps_with(power_db: np.ndarray, label: np.ndarray) -> bool:
@@ -34,26 +41,30 @@ def frames_come_first(start_db: np.ndarray, shape: tuple[int, ...]) -> bool:
 def frames_come_last(start_db: np.ndarray) -> bool:
     """Whether time runs along the last of the three axes of an array, as in [beam, ue_beam, frame].
 
-    Read as episodes, its rows would peak at very unequal powers, and yet all take the same large steps from
-    frame to frame, in every beam and in their best power. `start_db` is its first rows.
+    Read as episodes, it would show three things together that separate drives do not. The best power leaps
+    from frame to frame, neighbouring episodes rise and fall in step, and the powers peak about as
+    clearly over episodes and frames as over the beams, or more so. `start_db` is its first rows.
     """
-    if min(start_db.shape[:2]) < 2 or start_db.shape[2] < _FEWEST_FRAMES:
+    rows, frames, beams = start_db.shape
+    if min(rows, frames) < 2 or beams < _FEWEST_FRAMES:
         return False
-    part_db = start_db[:_SAMPLED_SIDE, :_SAMPLED_SIDE].astype(np.float32)
+    part_db = start_db[:: 1 + (rows - 1) // _SAMPLED_ROWS, :_SAMPLED_FRAMES].astype(np.float32)
     part_db[~np.isfinite(part_db)] = np.nan
-    best_db, first_db = np.fmax.reduce(part_db, axis=2), part_db[..., :_SAMPLED_SIDE]
-    step_db = np.diff(part_db[..., :: 1 + part_db.shape[2] // _SAMPLED_SIDE], axis=1)
-    peak_db, best_step_db = np.fmax.reduce(best_db, axis=1), _mean(np.abs(np.diff(best_db)))
+    best_db, mean_db = np.fmax.reduce(part_db, axis=2), _mean(part_db, axis=2)
+    step_db = np.diff(mean_db)
+    by_chance = _SIGMAS / np.sqrt(np.count_nonzero(~np.isnan(step_db[1:])) or 1)
+    pair_peak_db = np.fmax.reduce(part_db, axis=(0, 1)) - _mean(part_db, axis=(0, 1))
     return bool(
-        np.fmax.reduce(peak_db) - np.fmin.reduce(peak_db) > _UNEQUAL_DB
-        and _mean(step_db[1:] * step_db[:-1]) > _SHARED_STEPS * _mean(step_db**2)
-        and best_step_db > max(_JUMP_RATIO * _mean(np.abs(np.diff(first_db))), _LARGE_STEP_DB)
+        _mean(np.abs(np.diff(best_db))) > _LARGE_STEP_DB
+        and _mean(step_db[1:] * step_db[:-1]) > np.clip(by_chance, *_SHARED_STEPS) * _mean(step_db**2)
+        and _mean(pair_peak_db) > _PEAK_RATIO * _mean(best_db - mean_db)
     )
 
 
-def _mean(values: np.ndarray) -> float:
-    """Of those that are not NaN; 0 if there are none."""
-    return float(np.nansum(values) / max(np.count_nonzero(~np.isnan(values)), 1))
+def _mean(values: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
+    """Of those that are not NaN; NaN if there are none."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis) / np.sum(~np.isnan(values), axis)
 
 
 def _typical_change_db(power_db: np.ndarray, before: np.ndarray, after: np.ndarray) -> float:

@@ -38,6 +38,12 @@ class Description:
         drive = None if self.drive is None else self.drive[start:stop]
         return replace(self, lengths=self.lengths[start:stop], drive=drive)
 
+    def check_fits_in_memory(self) -> None:
+        """Refuse to load these episodes together if their powers are over the size limit."""
+        check_size(
+            f"{len(self.lengths):,} episodes at once", 4 * int(self.lengths.sum()) * self.codebook.beams
+        )
+
     def matches(self, other: "Description") -> bool:
         """Whether the two can be played as one source."""
         same_period = abs(other.frame_period_s / self.frame_period_s - 1) <= PERIOD_TOLERANCE

@@ -7,7 +7,7 @@ import numpy as np
 
 from beamtrack.episodes import TRUTH_AXES
 from beamtrack.formats.guards import check_size
-from beamtrack.formats.mixing import jumps_with
+from beamtrack.formats.mixing import jumps_with, rows_differ
 from beamtrack.formats.options import Hints
 from beamtrack.formats.recording import PERIOD_TOLERANCE, Description, Recording
 from beamtrack.formats.stamps import sort_rows, spread_batches
@@ -152,8 +152,7 @@ def _order_by_time(
     order = np.arange(len(clock))[sorting]
     elapsed = np.where(np.diff(episode), np.inf, np.diff(clock[order]))
     if (again := np.flatnonzero(elapsed == 0)).size:
-        first, second = rows.power_db[order[again]], rows.power_db[order[again + 1]]
-        clashes = again[((first != second) & ~(np.isnan(first) & np.isnan(second))).any(axis=1)]
+        clashes = again[rows_differ(rows.power_db[order[again]], rows.power_db[order[again + 1]])]
         counted = None if rows.frame is None or rows.frame is clock else np.diff(rows.frame[order])
         if len(clashes) > GLITCH_SHARE * len(order) or (counted is not None and counted[again].any()):
             return _share_stamps(rows, order, elapsed, counted, clashes, notes)

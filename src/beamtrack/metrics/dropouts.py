@@ -3,7 +3,7 @@
 import numpy as np
 
 from beamtrack.episodes import Episodes
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 
 MIN_RECORDED_SHARE = 2 / 3
 

@@ -9,7 +9,7 @@ from beamtrack.metrics.dropouts import scorable_frames, served_power_db
 from beamtrack.protocol.accounting import probe_budget
 from beamtrack.radio.arrays import angle_deg
 from beamtrack.radio.conditions import Conditions
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.radio.timing import overhead_s, spend_air_time
 
 MAX_LOSS_DB = 60.0

@@ -36,6 +36,7 @@ class _Scale(NamedTuple):
 _SCALES = dict.fromkeys(METRICS, _Scale()) | {
     "loss_db": _Scale(15.0),
     "rate_bps_hz": _Scale(-3.0),
+    "recovery_frames": _Scale(lowest=1),
     "probes_saved": _Scale(lowest=-np.inf, highest=1),
     **dict.fromkeys(("rate_gap", "outage"), _Scale(0.6, highest=1)),
     **dict.fromkeys(("top1", "top2", "top4", "within_1db"), _Scale(-0.6, highest=1)),

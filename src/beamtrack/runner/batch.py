@@ -14,8 +14,8 @@ from beamtrack.metrics.loss_counts import count_losses
 from beamtrack.protocol.blame import blamed
 from beamtrack.radio.conditions import Conditions
 from beamtrack.report.detail import PlayDetail
-from beamtrack.report.playback import play_and_score
 from beamtrack.runner.fingerprints import tracker_digest
+from beamtrack.runner.playing import play_and_score
 from beamtrack.runner.tracker_specs import TrackerSpec
 from beamtrack.support.errors import InputError
 

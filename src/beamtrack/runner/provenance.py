@@ -37,9 +37,8 @@ def period_and_snr(source: Source, conditions: Conditions) -> tuple[float, float
     """The frame period in s, or NaN; and the SNR in dB, if the noise is set by one."""
     about = getattr(source, "about", source)
     own_snr_db = getattr(about, "snr_db", None) if conditions.noise_db is None else None
-    return getattr(
-        about, "frame_period_s", np.nan
-    ), own_snr_db if conditions.snr_db is None else conditions.snr_db
+    snr_db = own_snr_db if conditions.snr_db is None else conditions.snr_db
+    return getattr(about, "frame_period_s", np.nan), snr_db
 
 
 def describe_sources(

@@ -132,6 +132,7 @@ class RunPlan:
         self._batches = cut_batches(opened, episodes, len(self._specs) * len(self._per_budget))
         notes = records.source_notes(opened, episodes)
 
+        self._fingerprints = [source.fingerprint() for source in opened]
         conditions = asdict(self._per_budget[0]) | ({"probes": self._budgets} if listed else {})
         values = conditions | asdict(self._options)
         request = {
@@ -150,9 +151,7 @@ class RunPlan:
             episodes=episodes_by_source(self._batches, self._names),
             conditions=conditions,
             source_options=asdict(self._options),
-            sources=describe_sources(
-                opened, [source.fingerprint() for source in opened], self._per_budget[0]
-            ),
+            sources=describe_sources(opened, self._fingerprints, self._per_budget[0]),
             in_memory=names_in_memory(sources),
         )
         self._notes = (*notes, *cautions, *self.record.notes)
@@ -169,7 +168,7 @@ class RunPlan:
             for spec in self._specs
         )
         jobs = [Job(batch, plays, logged=self._frames) for batch in self._batches]
-        totals = [Totals(self._batches, self._names, labels) for _ in self._per_budget]
+        totals = [Totals(self._batches, self._names, self._fingerprints, labels) for _ in self._per_budget]
         files = _file_names(self._report, self._frames, several_budgets=len(self._per_budget) > 1)
         with output_folder(out, "run", files) if out else nullcontext() as staging:
             log = None

@@ -31,8 +31,14 @@ class Totals:
         loss_counts: [tracker, level] The frames at each of `LOSS_LEVELS_DB`.
     """
 
-    def __init__(self, batches: Sequence[Batch], sources: Sequence[str], trackers: Sequence[str]) -> None:
-        self._trackers, self._drive = trackers, _drives(batches)
+    def __init__(
+        self,
+        batches: Sequence[Batch],
+        sources: Sequence[str],
+        fingerprints: Sequence[str],
+        trackers: Sequence[str],
+    ) -> None:
+        self._trackers, self._drive = trackers, _drives(batches, fingerprints)
         self.episodes = episodes_by_source(batches, sources)
         self.sums = np.empty((len(self._drive), len(trackers), len(SUMS)))
         self.loss_counts = np.zeros((len(trackers), len(LOSS_LEVELS_DB)), np.int64)
@@ -79,13 +85,17 @@ def _p95_db(loss_counts: np.ndarray) -> np.ndarray:
     return np.array([loss_percentile_db(counts, 95) for counts in loss_counts])
 
 
-def _drives(batches: Sequence[Batch]) -> np.ndarray:
-    """[episode] The number of the first episode of its drive, among all sources' episodes."""
-    numbers = []
+def _drives(batches: Sequence[Batch], fingerprints: Sequence[str]) -> np.ndarray:
+    """[episode] The number of the first episode of its drive, among all sources' episodes.
+
+    Sources with the same fingerprints[source] hold the same drives.
+    """
+    numbers, starts = [], dict[str, int]()
     for last in {batch.place: batch for batch in batches}.values():
         drive = np.arange(last.stop) if last.source.drive is None else last.source.drive[: last.stop]
         _, first, which = np.unique(drive, return_index=True, return_inverse=True)
-        numbers.append(last.first_episode - last.start + first[which])
+        start = starts.setdefault(fingerprints[last.place], last.first_episode - last.start)
+        numbers.append(start + first[which])
     return np.concatenate(numbers)
 
 

@@ -223,7 +223,9 @@ class StudyPlan:
     def _summaries(self, pieces: Pieces) -> Iterator[Callable[[], ResultRows]]:
         """A task for each point, which is read from the store only when its turn comes."""
         for point, opened in zip(self._points, self._schedule.opened, strict=True):
-            totals = Totals(opened.batches, records.source_names(opened.sources), self._labels)
+            totals = Totals(
+                opened.batches, records.source_names(opened.sources), opened.fingerprints, self._labels
+            )
             keys_by_seed = (self._schedule.keys(point, opened, seeded) for seeded in point.conditions)
             for batch, *keys in zip(opened.batches, *keys_by_seed, strict=True):
                 totals.add(batch, [_over_seeds(pieces, own) for own in zip(*keys, strict=True)])

@@ -6,7 +6,6 @@ from itertools import product
 
 import numpy as np
 
-from beamtrack.episodes import CHANNEL_SNR_DB
 from beamtrack.formats.channels.arrays import Evidence, station_array, user_array
 from beamtrack.formats.channels.bandwidth import given_bandwidth_hz, used_delays
 from beamtrack.formats.channels.channel import Cell, Channel
@@ -22,6 +21,7 @@ from beamtrack.formats.recording import Recording, concatenate
 from beamtrack.formats.timeline import SweepRows, to_recording
 from beamtrack.radio.antennas import UserArray
 from beamtrack.radio.codebook import Codebook
+from beamtrack.radio.conditions import ASSUMED_SNR_DB
 from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.radio.response import decibels
 from beamtrack.radio.sweeper import Sweeper
@@ -63,7 +63,7 @@ def _sweep(channel: Channel, episodes: int, hints: Hints) -> Recording:
     truth = channel_truth(channel.user, cells, array, power_db, codebook, hints, notes)
     time_s = None if metadata.time_s is None else metadata.time_s.ravel()
     rows = SweepRows(power_db, time_s=time_s, truth=truth, period_s=metadata.period_s)
-    return to_recording(rows, metadata.kind, codebook, hints, notes, CHANNEL_SNR_DB)
+    return to_recording(rows, metadata.kind, codebook, hints, notes, ASSUMED_SNR_DB)
 
 
 def _without_padding(cell: Cell) -> tuple[Cell, np.ndarray]:

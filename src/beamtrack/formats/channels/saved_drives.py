@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from beamtrack.formats.binary.stores import Store, open_store
-from beamtrack.formats.guards import check_size
+from beamtrack.formats.guards import FILE_CHANGED
 from beamtrack.formats.options import Hints, SourceOptions
 from beamtrack.formats.recording import Description, Recording, concatenate
 from beamtrack.support.errors import InputError
@@ -36,11 +36,9 @@ class SavedDrives:
     def cut(self, start: int, stop: int) -> Recording:
         """Episodes `start` to `stop`."""
         about, firsts = self.about.cut(start, stop), self.first_episodes
-        check_size(
-            f"{len(about.lengths):,} episodes at once", 4 * int(about.lengths.sum()) * about.codebook.beams
-        )
+        about.check_fits_in_memory()
         if self.path.stat().st_mtime_ns != self.modified_ns:
-            raise InputError("the file changed while it was in use; run again")
+            raise InputError(FILE_CHANGED)
         with open_store(self.path) as store:
             readers = self.readers(store, Hints(self.options))
             drives = range(np.searchsorted(firsts, start, "right") - 1, np.searchsorted(firsts[:-1], stop))

@@ -7,13 +7,13 @@ from typing import Protocol
 
 import numpy as np
 
-from beamtrack.episodes import CHANNEL_SNR_DB
 from beamtrack.formats.channels.paths import DrivePaths
 from beamtrack.formats.channels.radios import Radios, given_radios
-from beamtrack.formats.guards import check_size, naming
+from beamtrack.formats.guards import FILE_CHANGED, check_size, naming
 from beamtrack.formats.options import Hints
 from beamtrack.formats.recording import Description, Recording
 from beamtrack.formats.timeline import settle_period
+from beamtrack.radio.conditions import ASSUMED_SNR_DB
 from beamtrack.radio.sweeper import Sweeper
 from beamtrack.support.errors import InputError
 
@@ -42,14 +42,13 @@ class SweptPaths:
     def cut(self, start: int, stop: int) -> Recording:
         """Episodes `start` to `stop`."""
         about, radios = self.about.cut(start, stop), self.radios
-        frames, beams = int(about.lengths.sum()), about.codebook.beams
-        check_size(f"{len(about.lengths):,} episodes at once", 4 * frames * beams)
+        about.check_fits_in_memory()
         sweeper = Sweeper(radios.codebook, radios.antenna, radios.user)
-        power_db, truths = np.empty((frames, beams), np.float32), []
+        power_db, truths = np.empty((about.lengths.sum(), about.codebook.beams), np.float32), []
         for episode, rows in enumerate(np.split(power_db, about.lengths.cumsum()[:-1]), start):
             drive = self.drives[episode]
             if drive.checksum() != self.checksums[episode]:
-                raise InputError("the file changed while it was in use; run again")
+                raise InputError(FILE_CHANGED)
             rows[:] = sweeper.path_power_db(radios.links(drive), radios.bandwidth_hz)
             rows[~drive.recorded] = np.nan
             truths.append(radios.truth(drive))
@@ -84,5 +83,5 @@ def sweep_paths(
     if silent:
         notes.append(f"frames with no path are not scored: {silent:,}")
     period_s = settle_period(period_s, hints, notes)
-    about = Description(kind, np.array(lengths), period_s, radios.codebook, CHANNEL_SNR_DB, tuple(notes))
+    about = Description(kind, np.array(lengths), period_s, radios.codebook, ASSUMED_SNR_DB, tuple(notes))
     return SweptPaths(about, drives, radios, checksums)

@@ -16,9 +16,9 @@ from beamtrack.support.errors import InputError
 _LABELS = ("cell", "ue_beam", "beam_id")
 
 
-def stored_codebook(store: Store | None, beams: int) -> Codebook:
+def stored_codebook(store: Store, beams: int) -> Codebook:
     """What a file's own arrays say of its `beams`."""
-    return Codebook(beams) if store is None else Codebook.from_arrays(beams, codebook_arrays(store))
+    return Codebook.from_arrays(beams, codebook_arrays(store))
 
 
 def declared_codebook(own: Codebook, hints: Hints, notes: list[str]) -> Codebook:

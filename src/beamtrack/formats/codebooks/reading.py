@@ -47,13 +47,6 @@ class Beams:
     patterns: MeasuredPatterns | None = None
 
 
-def read_codebook(
-    path: Path, elements: int | None = None, notes: list[str] | None = None, array_shape: Shape | None = None
-) -> Codebook:
-    """The beams in a file, for the array's `elements` or shape if known. Assumptions go to `notes`."""
-    return read_beams(path, KnownArray(elements, array_shape), [] if notes is None else notes).codebook
-
-
 def read_beams(path: Path, array: KnownArray, notes: list[str]) -> Beams:
     """The beams in a file of weights, directions or patterns, or in a sweeps file."""
     if array.shape is not None:

@@ -13,12 +13,9 @@ from beamtrack.formats.text.table import Table, read_table
 from beamtrack.formats.units import linear_to_db, named_unit
 from beamtrack.support.errors import InputError
 
-_BEAM = r"(tx_)?(beam|sector)(_?(id|idx|index|no|nr|num|number))?"
-_ELEMENT, _REAL, _IMAG = (
-    r"(element|antenna)(_?(id|idx|index|no|nr|num|number))?",
-    "re|real",
-    "im|imag|imaginary",
-)
+_COUNTER = "(_?(id|idx|index|no|nr|num|number))?"
+_BEAM, _ELEMENT = f"(tx_)?(beam|sector){_COUNTER}", f"(element|antenna){_COUNTER}"
+_REAL, _IMAG = "re|real", "im|imag|imaginary"
 _AZIMUTH, _ELEVATION = r"(angle|azimuth|az)(_deg|_degrees)?", r"(elevation|el)(_deg|_degrees)?"
 _U, _V = "(beam_)?u", "(beam_)?v"
 _GAIN = r"gain(_.*)?"
@@ -49,6 +46,13 @@ def _reader(labels: list[str]) -> Callable[[Table], Contents] | None:
     return next((read for read, names in needs.items() if all(matching(labels, own) for own in names)), None)
 
 
+def _column(table: Table, pattern: str) -> int:
+    """The position of a column that `_reader` has seen."""
+    column = table.header.find_one(pattern)
+    assert column is not None
+    return column
+
+
 def _numbers(table: Table, pattern: str) -> np.ndarray | None:
     column = table.header.find_one(pattern)
     return None if column is None else table.required_numbers(column)
@@ -56,9 +60,8 @@ def _numbers(table: Table, pattern: str) -> np.ndarray | None:
 
 def _numbered(table: Table, pattern: str) -> tuple[np.ndarray, np.ndarray]:
     """The distinct numbers in a column, and which of them each row has."""
-    return np.unique(
-        columns.read_beam_numbers(table, table.header.find_one(pattern) or 0), return_inverse=True
-    )
+    codes, numbers = columns.read_numbering(table, _column(table, pattern))
+    return np.unique(numbers[codes], return_inverse=True)
 
 
 def _ids(numbers: np.ndarray) -> dict[str, np.ndarray]:
@@ -79,7 +82,7 @@ def _on_grid(table: Table, values: np.ndarray, **index: np.ndarray) -> np.ndarra
 
 def _weights(table: Table) -> Contents:
     (_, element), (numbers, beam) = _numbered(table, _ELEMENT), _numbered(table, _BEAM)
-    real, imag = (table.required_numbers(table.header.find_one(name) or 0) for name in (_REAL, _IMAG))
+    real, imag = (table.required_numbers(_column(table, name)) for name in (_REAL, _IMAG))
     weights = _on_grid(table, real + 1j * imag, elements=element, beams=beam)
     return Contents(len(numbers), {"weights": weights} | _ids(numbers))
 
@@ -107,7 +110,7 @@ def _aims(table: Table) -> tuple[np.ndarray, np.ndarray | None]:
         v = np.sin(np.radians(elevation_deg))
     if u is not None:
         return u, v
-    azimuth = np.radians(table.required_numbers(table.header.find_one(_AZIMUTH) or 0))
+    azimuth = np.radians(table.required_numbers(_column(table, _AZIMUTH)))
     if (wrong := np.flatnonzero(np.cos(azimuth) < -1e-9)).size:
         raise InputError(
             f"{table.place(wrong[0])}: the azimuth lies behind the array; measure it from broadside, "
@@ -140,7 +143,7 @@ def _wide_patterns(table: Table) -> Contents:
 
 
 def _long_patterns(table: Table) -> Contents:
-    column, (numbers, beam) = table.header.find_one(_GAIN) or 0, _numbered(table, _BEAM)
+    column, (numbers, beam) = _column(table, _GAIN), _numbered(table, _BEAM)
     return _patterns(table, _in_db(table, table.numbers(column)[:, None], column)[:, 0], numbers, beams=beam)
 
 

@@ -102,8 +102,9 @@ def _tell_axes(
     may_be_last = power.ndim == 3 and is_bare(store) and frames in (None, power.shape[2])
     if may_be_last and frames_come_last(power):
         raise InputError(
-            f"time seems to run along the last axis of {name} {power.shape}; name the axes in order, "
-            f"such as --axes beam,ue_beam,frame, or --axes {standard} if that is right"
+            f"time seems to run along the last axis of {name} {power.shape}, and the first two look like "
+            f"pairs; name the axes in order, such as --axes {_pair_axes(*power.shape[:2])},frame, "
+            f"or --axes {standard} if that is right"
         )
     if name == "power_db" and power.ndim == 3 and not frames_first:
         frames_first = is_bare(store) and frames_come_first(power[:_SAMPLED_FRAMES], power.shape)
@@ -111,7 +112,7 @@ def _tell_axes(
             return standard
     may_be_pairs = power.ndim == 3 and _looks_like_pairs(power)
     if may_be_pairs and frames_first:
-        pairs = "frame,beam,ue_beam" if power.shape[1] >= power.shape[2] else "frame,ue_beam,beam"
+        pairs = f"frame,{_pair_axes(*power.shape[1:])}"
         notes.append(f"the axes are read as {pairs}, as the powers look like those of pairs (see --axes)")
         return pairs
     beam_u = store.real("beam_u")
@@ -131,6 +132,11 @@ def _tell_axes(
         f"the axes of {name} {power.shape} cannot be told; name them in order, "
         f"such as --axes {' or '.join(examples)}"
     )
+
+
+def _pair_axes(first: int, second: int) -> str:
+    """The likely names of two axes of these lengths: the station has more beams than the user."""
+    return "beam,ue_beam" if first >= second else "ue_beam,beam"
 
 
 def _looks_like_pairs(power: np.ndarray) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from beamtrack.formats.guards import check_size
+from beamtrack.formats.mixing import rows_differ
 
 # Sweeps that the order of probing suggests must be this full, and this few beside those of the clock.
 _LEAST_FILL, _CLOCK_PREFERENCE = 0.5, 0.75
@@ -155,8 +156,7 @@ def _check_repeats(rows: Parts, place: np.ndarray) -> None:
     order = place.argsort(kind="stable")
     again = np.flatnonzero(np.diff(place[order]) == 0)
     earlier, later = order[again], order[again + 1]
-    first, second = rows.power[earlier], rows.power[later]
-    differ = ((first != second) & ~(np.isnan(first) & np.isnan(second))).any(axis=1)
+    differ = rows_differ(rows.power[earlier], rows.power[later])
     differ |= True if rows.clock is None else rows.clock[earlier] != rows.clock[later]
     if differ.any():
         raise SweepsUnclear(int(earlier[differ.argmax()]), int(later[differ.argmax()]))

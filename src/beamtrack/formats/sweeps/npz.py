@@ -21,6 +21,7 @@ from beamtrack.radio.limits import POWER_LIMIT_DB
 from beamtrack.support.errors import InputError
 
 _SCAN_BYTES = 2**21
+_AXES_SAMPLE_BYTES = 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +35,10 @@ class SweepsFile:
     def cut(self, start: int, stop: int) -> Recording:
         """Episodes `start` to `stop`."""
         about = self.about.cut(start, stop)
-        lengths = about.lengths
-        check_size(f"{len(lengths):,} episodes at once", 4 * int(lengths.sum()) * self.about.codebook.beams)
+        about.check_fits_in_memory()
         with parsing("a NumPy archive"):
-            power_db = _frames(self.power_db, start, lengths, np.float32)
-            truth = {name: _frames(own, start, lengths, np.float64) for name, own in self.truth.items()}
+            power_db = _frames(self.power_db, start, about.lengths, np.float32)
+            truth = {name: _frames(own, start, about.lengths, np.float64) for name, own in self.truth.items()}
         return Recording(about, power_db, truth)
 
     def checksum(self) -> tuple[int, ...]:
@@ -98,7 +98,7 @@ def open_sweeps_file(path: Path, store: Store, hints: Hints) -> SweepsFile | Non
     check_size("one episode", power.row_bytes)
     with parsing("a NumPy archive"):
         if is_bare(store):
-            start_db = power.rows(0, min(power.shape[0], _scan_rows(power)))
+            start_db = power.rows(0, min(power.shape[0], max(1, _AXES_SAMPLE_BYTES // power.row_bytes)))
             if frames_come_first(start_db, power.shape) or frames_come_last(start_db):
                 return None
     notes: list[str] = []

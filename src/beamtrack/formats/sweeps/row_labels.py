@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from beamtrack.formats.guards import natural_key
+from beamtrack.formats.guards import first_few, natural_key
 from beamtrack.formats.sweeps.beam_labels import Labels, Numbering, combine
 from beamtrack.formats.sweeps.power_columns import PowerColumns
 from beamtrack.formats.text import columns
@@ -59,7 +59,7 @@ def _numbering(table: Table, column: int, name: str, notes: list[str]) -> Number
     ):
         return Numbering(*columns.read_numbering(table, column))
     order = sorted(range(len(texts)), key=lambda code: natural_key(texts[code]))
-    listed = ", ".join(texts[code][:40] for code in order[:8]) + ", ..." * (len(order) > 8)
+    listed = first_few([texts[code][:40] for code in order])
     notes.append(f"{table.header.labels[column]} is numbered from 0 in this order: {listed}")
     return Numbering(codes, np.argsort(order))
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from beamtrack.formats.guards import first_few
 from beamtrack.formats.mixing import jumps_with
 from beamtrack.formats.text.table import Table
 from beamtrack.formats.timeline import SweepRows
@@ -42,8 +43,7 @@ def check_unread(
             raise InputError(
                 f"the column {name!r} divides the rows into different sets of sweeps; {_advice(name)}"
             )
-    listed = ", ".join(table.header.labels[column] for column in unread[:8])
-    notes.append(f"columns not read: {listed}{', ...' * (len(unread) > 8)}")
+    notes.append(f"columns not read: {first_few([table.header.labels[column] for column in unread])}")
 
 
 def unclear_sweeps(table: Table, unread: list[int], earlier: int, later: int) -> InputError:

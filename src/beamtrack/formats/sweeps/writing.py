@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -12,23 +11,11 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from beamtrack.episodes import TRUTH_AXES, Episodes, Source
+from beamtrack.episodes import TRUTH_AXES, Episodes, Source, each_batch
 from beamtrack.formats.guards import MAX_STREAMED_BYTES, check_size
 from beamtrack.radio.codebook import Codebook
 from beamtrack.support.errors import InputError
 from beamtrack.support.files import atomic_path
-
-_BATCH_VALUES = 2**22
-
-
-def each_batch(source: Source, counts: np.ndarray, seed: int) -> Iterator[Episodes]:
-    """The episodes with counts[episode] frames, in batches that stay small even once they are padded."""
-    budget, start = max(1, _BATCH_VALUES // source.codebook.beams), 0
-    while start < len(counts):
-        longest = np.maximum.accumulate(counts[start : start + budget // counts[start] + 1])
-        size = max(1, int(np.sum(longest * np.arange(1, len(longest) + 1) <= budget)))
-        yield source.take(start, start + size, seed)
-        start += size
 
 
 def write_sweeps(source: Source, counts: np.ndarray, seed: int, out: Path, overwrite: bool = False) -> None:

@@ -101,12 +101,6 @@ def read_numbering(table: Table, column: int) -> tuple[np.ndarray, np.ndarray]:
     return codes, np.array([float(own_numbers[0]) for own_numbers in found])
 
 
-def read_beam_numbers(table: Table, column: int) -> np.ndarray:
-    """number[row] from cells such as 7 or "beam_7"."""
-    codes, numbers = read_numbering(table, column)
-    return numbers[codes]
-
-
 def read_groups(table: Table, columns: list[int]) -> np.ndarray:
     """group[row] of rows that agree in all the columns, numbered in order of first appearance."""
     group, _ = table.labels(columns[0])
