@@ -7,17 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from beamtrack.episodes import Episodes
-from beamtrack.protocol.accounting import (
-    accept_choice,
-    first_frame,
-    first_probes,
-    make_setup,
-    next_frame,
-    plan_frame,
-    settle_frame,
-)
+from beamtrack.protocol.accounting import first_frame, first_probes, make_setup, next_frame
 from beamtrack.protocol.interface import Choice, Decision, Frame, State, Tracker
 from beamtrack.protocol.layouts import ready_for, tracker_name
+from beamtrack.protocol.plans import accept_choice, plan_frame, settle_frame
 from beamtrack.radio import streams
 from beamtrack.radio.conditions import Conditions
 from beamtrack.radio.feedback import Feedback, measure

@@ -129,7 +129,7 @@ class Session:
         for outcome in outcomes:
             self._stepper.keep(outcome)
         for name, user in joining.users.items():
-            self._forget(name)
+            self._users.pop(name, None)  # One who joins again goes to the end.
             self._users[name] = user
         self._joined = joining.next_episode
         replies = [
@@ -145,7 +145,7 @@ class Session:
 
     def leave(self, user: Hashable, *, expired: bool = False) -> None:
         """Forget a user, if present. The name may join again, as a new user."""
-        self._forget(user)
+        self._users.pop(user, None)
         if self.journal is not None:
             self.journal.departure(user, expired)
 
@@ -195,7 +195,3 @@ class Session:
         noise_db = math.nan if noise_db is None else noise_db
         joining.users[request.user] = User(episode, noise_db, history, read_position_m(request))
         return joining.users[request.user]
-
-    def _forget(self, name: Hashable) -> None:
-        if (user := self._users.pop(name, None)) is not None:
-            self._stepper.release(user)

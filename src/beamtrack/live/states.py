@@ -1,4 +1,6 @@
-"""Tracker states as rows of one table, so that any users can be taken out as a batch."""
+"""A tracker's state, kept user by user, so that any users can be stepped as one batch."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,6 +8,9 @@ from beamtrack.protocol.interface import State
 
 Layout = dict[str, tuple[np.dtype, tuple[int, ...]]]
 """The type of each array in a state, and its axes after the first."""
+
+Packed = Sequence[bytes]
+"""One user's part of each array of a layout. No tracker can change it, even one that fails half way."""
 
 
 def layout_of(state: State, episodes: int, expected: Layout | None = None) -> Layout:
@@ -37,40 +42,19 @@ def _describe(layout: Layout, name: str) -> str:
     return f"{dtype}[{', '.join(['episode', *map(str, shape)])}]"
 
 
-class StateTable:
-    """The states of numbered rows. `layout` is that of the first state put in."""
+def pack(state: State, layout: Layout, episodes: int) -> list[Packed]:
+    """[episode] Each one's part of a state."""
+    whole = [state[name].tobytes() for name in layout]
+    if episodes == 1:
+        return [whole]
+    sized = [(own, len(own) // episodes) for own in whole]
+    return [[own[at * size : (at + 1) * size] for own, size in sized] for at in range(episodes)]
 
-    def __init__(self) -> None:
-        self.layout: Layout | None = None
-        self.free_rows: list[int] = []
-        self._columns: State = {}
-        self._rows = 0
 
-    def take(self, rows: list[int]) -> State:
-        """A copy of the states of rows[episode], which a tracker may change at no risk to the table."""
-        where = np.array(rows)
-        return {name: column.take(where, 0) for name, column in self._columns.items()}
-
-    def put(self, rows: list[int], state: State) -> None:
-        """Overwrite rows[episode], which came from `new_rows`."""
-        # Both ways are several times cheaper than an index array, for the usual lone user.
-        numbers = np.array(rows)
-        where = slice(rows[0], rows[0] + 1) if len(rows) == 1 else numbers
-        for name, column in self._columns.items():
-            if column.ndim == 1:
-                column.put(numbers, state[name])
-            else:
-                column[where] = state[name]
-
-    def new_rows(self, state: State, episodes: int) -> list[int]:
-        """Unused rows[episode] with room for a state of `episodes` episodes."""
-        lacking = max(0, episodes - len(self.free_rows))
-        self.free_rows += range(self._rows, self._rows + lacking)
-        self._rows += lacking
-        self.layout = layout_of(state, episodes)
-        for name, (dtype, shape) in self.layout.items():
-            column = self._columns.setdefault(name, np.zeros((0, *shape), dtype))
-            if len(column) < self._rows:
-                self._columns[name] = np.zeros((2 * self._rows, *shape), dtype)
-                self._columns[name][: len(column)] = column
-        return [self.free_rows.pop() for _ in range(episodes)]
+def unpack(packed: Sequence[Packed], layout: Layout) -> State:
+    """A new state from packed[episode]."""
+    episodes, join = (len(packed),), bytearray().join
+    return {
+        name: np.ndarray(episodes + shape, dtype, join(parts))
+        for (name, (dtype, shape)), parts in zip(layout.items(), zip(*packed, strict=True), strict=True)
+    }

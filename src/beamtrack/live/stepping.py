@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,32 +10,34 @@ import numpy as np
 from beamtrack.live.history import Order
 from beamtrack.live.messages import Position, to_feedback
 from beamtrack.live.options import SessionOptions
-from beamtrack.live.states import StateTable, layout_of
-from beamtrack.live.users import Move, Opened, User
+from beamtrack.live.states import Layout, Packed, layout_of, pack, unpack
+from beamtrack.live.users import Move, Opened
 from beamtrack.protocol import accounting
-from beamtrack.protocol.accounting import Plan
 from beamtrack.protocol.interface import Frame, Setup, State, Tracker
 from beamtrack.protocol.layouts import ready_for, tracker_name
+from beamtrack.protocol.plans import Plan, accept_choice, plan_frame, settle_frame
 from beamtrack.radio.codebook import Codebook
 from beamtrack.radio.feedback import Feedback
 from beamtrack.support.errors import InputError, TrackerError
 
 # Each skipped frame costs an update, during which every other user waits.
 MAX_PLAYED_GAP_FRAMES = 100
+_KEPT_SETUPS = 256
 
 
 class Outcome(NamedTuple):
     """What the tracker made of a batch of moves, not yet kept."""
 
     moves: Sequence[Move]
-    state: State
+    layout: Layout
+    states: list[Packed]
     frame: Frame
     plan: Plan
     orders: list[Order]
 
 
 class Stepper:
-    """Holds the users' states. `run` works on copies, and only `keep` changes them.
+    """Calls the tracker. `run` works on copies, and only `keep` changes the users.
 
     Attributes:
         numbers: [beam] What messages call each beam.
@@ -43,12 +46,14 @@ class Stepper:
 
     def __init__(self, tracker: Tracker, codebook: Codebook, options: SessionOptions) -> None:
         self._tracker: Any = ready_for(options, codebook, tracker)
-        self._name, self._options, self._states = tracker_name(tracker), options, StateTable()
-        self._setup = accounting.make_setup(options, codebook, options.frame_period_s, np.empty(0))
+        self._name, self._options = tracker_name(tracker), options
+        self._layout: Layout | None = None  # That of the first state, which all others must have.
+        setup = accounting.make_setup(options, codebook, options.frame_period_s, np.empty(0))
+        self._setup_with = lru_cache(_KEPT_SETUPS)(partial(_with_noise, setup))
         self.numbers = _unique_ids(codebook) if options.beam_ids else np.arange(codebook.beams)
         # Orders share these two, so that a user's history stays small.
         self._every_beam = tuple(self.numbers.tolist())
-        self._first_probes = tuple(self.numbers[accounting.first_probes(self._setup)].tolist())
+        self._first_probes = tuple(self.numbers[accounting.first_probes(setup)].tolist())
         self.first_order = Order(
             0, None, self._first_probes, None, (None, None) if options.same_frame else None
         )
@@ -56,19 +61,19 @@ class Stepper:
     def run(self, moves: Sequence[Move]) -> Outcome:
         """End a frame and decide the next, for users who are all at frame 0 or all past it."""
         users, tracker = [move.user for move in moves], self._tracker
-        setup = replace(self._setup, noise_db=np.array([user.noise_db for user in users]))
+        setup = self._setup_with(*[user.noise_db for user in users])
         feedback, choice = to_feedback([move.report for move in moves], setup.beams), None
         try:
             if moves[0].ended:
                 frame, plan = _gather([user.opened for user in users])
-                state = self._states.take([user.row for user in users])
+                state = unpack([user.state for user in users], self._layout or {})
                 if any(move.ended > move.user.history.present.frame for move in moves):
                     frame = self._pass_gaps(setup, state, frame, np.array([move.ended for move in moves]))
-                frame = accounting.settle_frame(frame, plan, feedback)
+                frame = settle_frame(frame, plan, feedback)
                 state = tracker.update(setup, state, feedback, frame)
                 if setup.same_frame:
                     choice = tracker.choose(setup, state, frame)
-                    frame = accounting.accept_choice(choice, setup, frame, self._name)
+                    frame = accept_choice(choice, setup, frame, self._name)
             else:
                 episodes = np.array([user.episode for user in users])
                 joined_m = self._positions_m(user.joined_m for user in users)
@@ -76,8 +81,8 @@ class Stepper:
                 state = tracker.start(setup, feedback, frame)
             frame = accounting.next_frame(frame, self._positions_m(move.position_m for move in moves))
             decision = tracker.decide(setup, state, frame)
-            plan = accounting.plan_frame(decision, setup, frame, self._name)
-            layout_of(state, len(users), self._states.layout)
+            plan = plan_frame(decision, setup, frame, self._name)
+            layout = layout_of(state, len(users), self._layout)
         except InputError:
             raise
         except Exception as error:
@@ -90,22 +95,14 @@ class Stepper:
             orders = [order._replace(chosen=pair) for order, pair in zip(orders, chosen, strict=True)]
         if self._options.full_sweeps:
             orders = [self._with_full_sweep(order) for order in orders]
-        return Outcome(moves, state, frame, plan, orders)
+        return Outcome(moves, layout, pack(state, self._layout or layout, len(users)), frame, plan, orders)
 
     def keep(self, outcome: Outcome) -> None:
         """Move the users on."""
-        moves, state, frame, plan, orders = outcome
-        if not moves[0].ended:
-            for move, row in zip(moves, self._states.new_rows(state, len(moves)), strict=True):
-                move.user.row = row
-        self._states.put([move.user.row for move in moves], state)
+        moves, layout, states, frame, plan, orders = outcome
+        self._layout = self._layout or layout
         for place, move in enumerate(moves):
-            move.user.advance(move, orders[place], (frame, plan, place))
-
-    def release(self, user: User) -> None:
-        """Free the state of a user who is gone."""
-        if user.row >= 0:
-            self._states.free_rows.append(user.row)
+            move.user.advance(move, orders[place], states[place], (frame, plan, place))
 
     def _positions_m(self, positions_m: Iterable[Position]) -> np.ndarray | None:
         return None if self._options.position_error_m is None else np.array(list(positions_m))
@@ -132,7 +129,7 @@ class Stepper:
                 Feedback.silent(skipped.index, setup.beams),
                 skipped,
             )
-            layout_of(updated, len(rows), self._states.layout)
+            layout_of(updated, len(rows), self._layout)
             for name, values in updated.items():
                 state[name][rows] = values
         return replace(frame, index=ended, position_m=position_m(ended))
@@ -154,6 +151,10 @@ class Stepper:
         if (order.frame - 1) % self._options.full_sweeps_every_frames >= self._options.full_sweeps:
             return order
         return order._replace(probe=self._every_beam, own_probes=order.probe)
+
+
+def _with_noise(setup: Setup, *noise_db: float) -> Setup:
+    return replace(setup, noise_db=np.array(noise_db))
 
 
 def _unique_ids(codebook: Codebook) -> np.ndarray:

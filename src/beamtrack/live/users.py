@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from beamtrack.live.history import History, Order, Receipt
 from beamtrack.live.messages import NO_FIX, Position, Reply, Report, Request, read_position_m
-from beamtrack.protocol.accounting import Plan
+from beamtrack.live.states import Packed
 from beamtrack.protocol.interface import Frame
+from beamtrack.protocol.plans import Plan
 from beamtrack.radio.limits import MAX_LATE_FRAMES
 from beamtrack.support.errors import InputError
 
@@ -44,7 +45,7 @@ class User:
         joined_m: Where it was as frame 0 opened.
         probes: How many beams it has been asked to probe in the ended frames after frame 0.
         clock: The latest time that the radio gave, and the frame that ended then.
-        row, opened: Its place in the table of states and its present frame, once frame 0 has ended.
+        state, opened: The tracker's state and the present frame, once frame 0 has ended.
     """
 
     episode: int
@@ -53,7 +54,7 @@ class User:
     joined_m: Position = NO_FIX
     probes: int = 0
     clock: tuple[float, int] | None = None
-    row: int = -1
+    state: Packed = field(init=False)
     opened: Opened = field(init=False)
 
     def read(
@@ -76,14 +77,14 @@ class User:
         report = report if index_of is None else report.renumbered(index_of)
         return Move(self, report, ended, time_s, receipt, position_m)
 
-    def advance(self, move: Move, order: Order, opened: Opened) -> None:
+    def advance(self, move: Move, order: Order, state: Packed, opened: Opened) -> None:
         """End the present frame as `move` asks, and open the next."""
         if move.ended:
             self.probes += len(self.history.present.probe)
         if move.time_s is not None:
             self.clock = move.time_s, move.ended
         self.history.advance(move.receipt, order)
-        self.opened = opened
+        self.state, self.opened = state, opened
 
 
 def _frame_at(time_s: float, last_s: float, last_frame: int, frame_period_s: float) -> int:

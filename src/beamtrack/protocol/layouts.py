@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from beamtrack.protocol.accounting import accept_choice, plan_frame, probe_budget
+from beamtrack.protocol.accounting import probe_budget
 from beamtrack.protocol.interface import Choice, Decision, Frame, Setup, State, Tracker
+from beamtrack.protocol.plans import accept_choice, plan_frame
 from beamtrack.radio.codebook import Codebook
 from beamtrack.radio.conditions import Probing
 from beamtrack.radio.feedback import Feedback
