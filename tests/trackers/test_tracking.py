@@ -120,6 +120,19 @@ def test_a_sweep_that_hears_only_noise_does_not_end_the_track(name, line_of_sigh
     assert np.median(loss_db(faded, trace)[:, 35:40].mean(axis=1)) < 1.5
 
 
+@pytest.mark.parametrize("name", [name for name in FOLLOWERS if name != "belief"])
+def test_the_unit_of_power_does_not_matter_after_a_first_sweep_that_is_lost(name, line_of_sight):
+    drive = line_of_sight(np.linspace([-0.7, 0.3], [-0.4, 0.8], 40).T, elements=16)
+    power_db = np.round(8 * np.maximum(drive.power_db, -30)) / 8  # So that a gain adds exactly.
+    power_db[:, 0] = np.nan
+    weak, strong = (
+        play(make_tracker(name), replace(drive, power_db=power_db + gain_db), Conditions(probes=5)).served
+        for gain_db in (-90, 60)
+    )
+    np.testing.assert_array_equal(weak, strong)
+    assert np.abs(weak[:, -1] - power_db[:, -1].argmax(axis=1)).max() <= 1
+
+
 def test_running_a_network_leaves_no_telemetry_identifier(tmp_path):
     inherited = {key: value for key, value in os.environ.items() if not key.startswith(("ORT_", "XDG_"))}
     code = "import beamtrack; beamtrack.make_tracker('belief')"

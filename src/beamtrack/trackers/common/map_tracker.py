@@ -15,7 +15,7 @@ from beamtrack.support.settings import NonNegative, Positive, Share, settings
 from beamtrack.trackers.common.geometry import geometry_of, surroundings_of
 from beamtrack.trackers.common.lobes import first_lobes, revise_lobes
 from beamtrack.trackers.common.power_map import LEVEL, first_map, remember, switch_path
-from beamtrack.trackers.common.reports import PEAK, Report, list_report
+from beamtrack.trackers.common.reports import PEAK, Report, first_reference_db, list_report
 from beamtrack.trackers.common.served_lobe import fit_lobe, score_beams
 from beamtrack.trackers.common.track import aim_ahead
 
@@ -88,12 +88,14 @@ class MapTracker(ABC):
         """probe[episode, slot] for a frame that serves each `AIM`[episode]."""
 
     def start(self, setup: Setup, feedback: Feedback, frame: Frame) -> State:
-        episodes, lobes, report = len(frame.index), first_lobes(setup, feedback), list_report(setup, feedback)
+        episodes, lobes = len(frame.index), first_lobes(setup, feedback)
+        report = list_report(setup, feedback, reference_db := first_reference_db(feedback))
         peaks, levels = np.zeros(episodes, PEAK), np.zeros(episodes, LEVEL)
         peaks["beam"], peaks["jumped"] = frame.served, True
         peaks["power_db"] = levels["path_db"] = levels["peak_db"] = np.nan_to_num(feedback.strongest_db)
         levels["scale"] = 1
         state = {"lobe": lobes, "level": levels, "detail_db": np.zeros(feedback.power_db.shape, np.float32)}
+        state["reference_db"] = reference_db
         state["mean_db"], state["variance"] = first_map(feedback, lobes)
         self.start_track(setup, state, report, peaks, frame)
         return self._fit(setup, state, report, peaks)
@@ -103,12 +105,12 @@ class MapTracker(ABC):
         return Decision(serve, self.probes(setup, state, aims, frame), scores=scores)
 
     def update(self, setup: Setup, state: State, feedback: Feedback, frame: Frame) -> State:
-        report, geometry = list_report(setup, feedback), geometry_of(setup.codebook)[:2]
+        report, geometry = list_report(setup, feedback, state["reference_db"]), geometry_of(setup.codebook)
         revise_lobes(setup, state["lobe"], report)
-        episodes, cells = len(frame.index), geometry_of(setup.codebook).shape["cells"][0]
+        episodes, cells = len(frame.index), geometry.shape["cells"][0]
         peaks, rivals = np.zeros(episodes, PEAK), np.zeros((episodes, cells), PEAK)
         remember(
-            *geometry,
+            *geometry[:2],
             surroundings_of(setup.codebook),
             *report,
             state["track"],

@@ -16,7 +16,14 @@ from beamtrack.trackers.common import search
 from beamtrack.trackers.common.comb import lay_combs
 from beamtrack.trackers.common.geometry import Geometry, geometry_of, squared_apart
 from beamtrack.trackers.common.lobes import FLAT_DB, db_scale, first_lobes, revise_lobes
-from beamtrack.trackers.common.reports import PEAK, Report, follow_wide_beams, list_report, noise_peak_db
+from beamtrack.trackers.common.reports import (
+    PEAK,
+    Report,
+    first_reference_db,
+    follow_wide_beams,
+    list_report,
+    noise_peak_db,
+)
 
 WATCH = record(
     np.float64,
@@ -83,21 +90,23 @@ class LocalTracker:
         return constants_of(self, LocalTracker)
 
     def start_watch(self, setup: Setup, sweep: Feedback, frame: Frame) -> tuple[State, Report, np.ndarray]:
-        """The state's `lobe`, `watch` and `search`; then the report and its `PEAK`[episode]."""
-        episodes, lobes, report = len(frame.index), first_lobes(setup, sweep), list_report(setup, sweep)
+        """The state's `lobe`, `watch`, `search` and `reference_db`; then the report and its `PEAK`[episode]."""
+        episodes, lobes, reference_db = len(frame.index), first_lobes(setup, sweep), first_reference_db(sweep)
         watch, searches, peaks = (np.zeros(episodes, kind) for kind in (WATCH, search.SEARCH, PEAK))
         peaks["beam"], peaks["power_db"] = frame.served, np.nan_to_num(sweep.strongest_db)
         watch["path_db"] = watch["level_db"] = watch["peak_db"] = peaks["power_db"]
         watch["beam"] = watch["aimed"] = frame.served
         watch["moved"] = peaks["jumped"] = True
         searches["cause"] = search.Cause.LOST * ((sweep.strongest < 0) | (lobes["contrast_db"] <= FLAT_DB))
-        return {"lobe": lobes, "watch": watch, "search": searches}, report, peaks
+        searches["goal_db"] = np.inf
+        state = {"lobe": lobes, "watch": watch, "search": searches, "reference_db": reference_db}
+        return state, list_report(setup, sweep, reference_db), peaks
 
     def keep_watch(
         self, setup: Setup, state: State, feedback: Feedback, frame: Frame
     ) -> tuple[Report, np.ndarray]:
         """Take in a report. Returns it, and its `PEAK`[episode]."""
-        report, geometry = list_report(setup, feedback), geometry_of(setup.codebook)
+        report, geometry = list_report(setup, feedback, state["reference_db"]), geometry_of(setup.codebook)
         revise_lobes(setup, state["lobe"], report)
         sweep_frames = setup.sweep_probes / setup.probes * setup.probe_every
         known = (state["watch"], state["search"], state["lobe"], frame.index, frame.served, frame.acquired)

@@ -31,11 +31,21 @@ class Report(NamedTuple):
     readings: np.ndarray
 
 
-def list_report(setup: Setup, feedback: Feedback) -> Report:
+def first_reference_db(sweep: Feedback) -> np.ndarray:
+    """[episode] The power that a tracker counts from: 0 dB, or NaN if frame 0's report shows no level.
+
+    Such a tracker starts as if the path had 0 dB, and `list_report` makes that true of the first one heard.
+    """
+    return np.where(sweep.strongest >= 0, 0.0, np.nan)
+
+
+def list_report(setup: Setup, feedback: Feedback, reference_db: np.ndarray | None = None) -> Report:
+    """The report with its powers counted from reference_db[episode], whose NaNs are filled once it can."""
     probed = feedback.status.astype(bool).ravel().nonzero()[0]  # NumPy skips fastest over booleans.
     headers, readings = np.empty(len(feedback.status), HEADER), np.empty(len(probed), READING)
-    heard = (feedback.power_db, feedback.status, feedback.strongest, feedback.frame)
-    _list(*geometry_of(setup.codebook)[:2], probed, *heard, setup.noise_db, headers, readings)
+    heard = (feedback.power_db, feedback.status, feedback.strongest, feedback.frame, setup.noise_db)
+    reference_db = np.zeros(len(headers)) if reference_db is None else reference_db
+    _list(*geometry_of(setup.codebook)[:2], probed, *heard, reference_db, headers, readings)
     return Report(headers, readings)
 
 
@@ -49,6 +59,7 @@ def _list(
     strongest: np.ndarray,
     report_frame: np.ndarray,
     noise_db: np.ndarray,
+    reference_db: np.ndarray,
     headers: np.ndarray,
     readings: np.ndarray,
 ) -> None:
@@ -60,7 +71,9 @@ def _list(
             listed[count] -= episode * len(beams)
             count += 1
         first_slot += count
-        header.frame, header.noise_db = report_frame[episode], noise_db[episode]
+        if top >= 0 and math.isnan(reference_db[episode]):
+            reference_db[episode] = power_db[episode, top]
+        header.frame, header.noise_db = report_frame[episode], noise_db[episode] - reference_db[episode]
         header.arrived, header.first, header.end = count > 0, end, end
         header.wide_only = False
         if top < 0:
@@ -78,6 +91,8 @@ def _list(
                 readings[end].beam, readings[end].power_db = beam, power_db[episode, beam]
                 end += 1
         header.end = end
+        for slot in range(header.first, end):
+            readings[slot].power_db -= reference_db[episode]
 
 
 @lean_kernel

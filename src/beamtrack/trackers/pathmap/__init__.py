@@ -112,7 +112,7 @@ class PathMap(BootstrapFilter, MapTracker):
     def probes(self, setup: Setup, state: State, aims: np.ndarray, frame: Frame) -> np.ndarray:
         geometry, lobes, levels = geometry_of(setup.codebook), state["lobe"], state["level"]
         credits, turn = credit(setup, frame), frame.index // setup.probe_every
-        faint = levels["path_db"] < setup.noise_db + self.audible_db
+        faint = levels["path_db"] < setup.noise_db - state["reference_db"] + self.audible_db
         count, budget = np.empty(len(aims), np.int64), (credits, turn, setup.probes)
         slots = _set_aside(geometry, state["track"], lobes, faint, *budget, self._market, count)
         probe = np.full((len(aims), slots), -1)
