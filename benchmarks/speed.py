@@ -172,7 +172,8 @@ def tables():
             ("a CSV of 100,000 frames × 64 beams, a row", wide, frames),
             ("a long CSV of 3 million readings, a row", long, power_db.size),
         ):
-            seconds = best_seconds(partial(beamtrack.load, path), partial(pd.read_csv, path), rounds=3)
+            with pd.option_context("mode.max_threads", 1):  # It heeds no OMP_NUM_THREADS.
+                seconds = best_seconds(partial(beamtrack.load, path), partial(pd.read_csv, path), rounds=3)
             show_ratio(work, "`pandas.read_csv`", *seconds / rows)
 
 

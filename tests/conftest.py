@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 
 from beamtrack import Codebook, Episodes
-from beamtrack.radio.response import array_coefficients, beam_power_db
+from beamtrack.radio.response import array_coefficients
+from beamtrack.radio.sweeper import Sweeper
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -39,7 +40,9 @@ def line_of_sight():
         true_u = np.atleast_2d(true_u)
         codebook = Codebook.ula(elements, beams)
         u = true_u.reshape(-1, 1, 1)
-        power_db = beam_power_db(array_coefficients(np.ones(u.shape), u, elements)[:, None], codebook)
+        power_db = Sweeper(codebook).coefficient_power_db(
+            [array_coefficients(np.ones(u.shape), u, elements)[:, None]]
+        )
         return Episodes(power_db.reshape(*true_u.shape, -1), 0.1, codebook, true_u, **fields)
 
     return make

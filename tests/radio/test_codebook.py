@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from beamtrack import Codebook, InputError
 from beamtrack.radio.neighbours import Side
+from beamtrack.radio.panels import panels_of
 
 PLANAR = Codebook.planar(4, 8, (4, 8))
 CODEBOOKS = {
@@ -100,6 +101,6 @@ def test_a_wrong_codebook_names_its_fault(make, cause):
 
 def test_an_even_line_is_swept_without_its_matrix_of_weights():
     book, coeff = Codebook.ula(8), np.random.default_rng(0).normal(size=(3, 8)).astype(np.complex64)
-    amplitude = book.amplitudes(coeff)
+    amplitude = panels_of(book)[0].amplitudes(coeff)
     assert "weights" not in vars(book)
     np.testing.assert_allclose(amplitude, coeff @ book.weights, atol=1e-5)

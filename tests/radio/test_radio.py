@@ -9,7 +9,8 @@ from beamtrack.radio import streams
 from beamtrack.radio.conditions import Overhead
 from beamtrack.radio.feedback import measure
 from beamtrack.radio.noise import add_noise
-from beamtrack.radio.response import array_coefficients, beam_power_db
+from beamtrack.radio.response import array_coefficients
+from beamtrack.radio.sweeper import Sweeper
 from beamtrack.radio.timing import data_share
 
 
@@ -34,7 +35,7 @@ def test_one_path_follows_the_dirichlet_kernel(u, elements):
     np.testing.assert_allclose(coeff[0, 0], np.exp(1j * np.pi * np.arange(elements) * u), atol=1e-4)
     offset = (u - codebook.beam_u) / 2
     expected = elements * (np.sinc(elements * offset) / np.sinc(offset)) ** 2
-    power = 10 ** (beam_power_db(coeff[:, None], codebook)[0] / 10)
+    power = 10 ** (Sweeper(codebook).coefficient_power_db([coeff[:, None]])[0] / 10)
     np.testing.assert_allclose(power, expected, atol=1e-3 * elements)
 
 
@@ -47,14 +48,16 @@ def test_band_average_equals_the_mean_over_many_subcarriers():
     turned = np.exp(-2j * np.pi * delay_s[..., None] * offsets_hz)
     amplitude = np.einsum("fpn,fpk,nb->fkb", coeff[:, 0], turned, codebook.weights)
     expected_db = 10 * np.log10((np.abs(amplitude) ** 2).mean(axis=1))
-    np.testing.assert_allclose(beam_power_db(coeff, codebook, delay_s, 100e6), expected_db, atol=2e-3)
+    power_db = Sweeper(codebook).coefficient_power_db([coeff], [delay_s], 100e6)
+    np.testing.assert_allclose(power_db, expected_db, atol=2e-3)
 
 
 def test_a_user_array_adds_its_own_gain():
     codebook = Codebook.ula(16)
     at_station = np.exp(1j * np.pi * np.arange(16) * codebook.beam_u[5])
     at_user = np.exp(1j * np.pi * np.arange(4) * Codebook.ula(4).beam_u[2])
-    power_db = beam_power_db(np.outer(at_user, at_station)[None, :, None], codebook)
+    coeff = np.outer(at_user, at_station)[None, :, None]
+    power_db = Sweeper(codebook).coefficient_power_db([coeff], combiners=Codebook.ula(4).weights)
     assert power_db.argmax() == 5
     assert power_db.max() == pytest.approx(10 * np.log10(16 * 4), abs=1e-3)
 

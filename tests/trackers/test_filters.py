@@ -7,8 +7,9 @@ from scipy.special import ndtri
 from beamtrack import make_tracker
 from beamtrack.radio.streams import fold, uniform_at
 from beamtrack.trackers.common import kalman, particles
-from beamtrack.trackers.common.angle_filter import MEASUREMENT, PATH, STEP, lobe
+from beamtrack.trackers.common.angle_filter import PATH, STEP
 from beamtrack.trackers.common.lobes import LOBE
+from beamtrack.trackers.common.measurements import MEASUREMENT, beam_pattern
 from beamtrack.trackers.common.track import TRACK
 
 PUSH, JITTER, READING_STD = np.array([0.1, 0.06]), np.array([0.05, 0.08]), 0.3
@@ -127,6 +128,6 @@ def test_one_update_equals_filterpys(name, axes):
 def test_the_lobe_is_at_half_power_half_a_width_out():
     offsets = np.linspace(-20, 20, 801)
     np.testing.assert_allclose(
-        [lobe(offset) for offset in offsets], np.abs(np.sinc(0.886 * offsets)), atol=1e-5
+        [beam_pattern(offset) for offset in offsets], np.abs(np.sinc(0.886 * offsets)), atol=1e-5
     )
-    assert lobe(-0.5) ** 2 == pytest.approx(0.5, abs=1e-3)
+    assert beam_pattern(-0.5) ** 2 == pytest.approx(0.5, abs=1e-3)

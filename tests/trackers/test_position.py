@@ -9,7 +9,7 @@ import beamtrack
 from beamtrack import Codebook, Conditions, Episodes, InputError, make_tracker
 from beamtrack.loop import play
 from beamtrack.study import check_drives
-from beamtrack.trackers.learned import codebook_identity
+from beamtrack.trackers.codebook_identity import codebook_identity
 from beamtrack.trackers.position import Position
 from beamtrack.training.site_mapping import Sweeps, make_map
 

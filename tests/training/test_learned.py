@@ -11,7 +11,8 @@ import beamtrack
 from beamtrack import Codebook, Conditions, Episodes, InputError, make_tracker
 from beamtrack.loop import play
 from beamtrack.trackers.classifier import Classifier
-from beamtrack.trackers.learned import LearnedTracker, _spaced, codebook_difference, codebook_identity
+from beamtrack.trackers.codebook_identity import codebook_difference, codebook_identity
+from beamtrack.trackers.learned import LearnedTracker, _spaced
 from beamtrack.training.batches import TrainingBatch
 from beamtrack.training.gradients import OwnGradients
 from beamtrack.training.own_sources import OwnSources

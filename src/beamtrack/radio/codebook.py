@@ -14,7 +14,6 @@ from beamtrack.radio.arrays import (
     beam_peaks,
     even_u,
     planar_weights,
-    steering_weights,
 )
 from beamtrack.radio.codebook_columns import PER_BEAM, checked_columns
 from beamtrack.radio.layout import Layout
@@ -237,27 +236,6 @@ class Codebook:
             raise InputError("the codebook's weights are not known")
         beam_v = np.zeros(self.beams) if self.beam_v is None else self.beam_v
         return planar_weights(self.shape, self.beam_u, beam_v).astype(np.complex64)
-
-    def amplitudes(self, coeff: np.ndarray) -> np.ndarray:
-        """amplitude[row, beam] of coeff[row, element], in single precision."""
-        if self._fourier_weights is not None:
-            from scipy.fft import fft
-
-            return fft(coeff * self._fourier_weights, self.beams, overwrite_x=True)
-        return coeff @ self.weights
-
-    @cached_property
-    def _fourier_weights(self) -> np.ndarray | None:
-        """The first beam's weights[element], if the others are these times a Fourier transform's rows."""
-        if self.own_weights is not None or self.beam_u is None or self.elements is None:
-            return None
-        if (
-            self.shape[0] > 1
-            or self.beams < self.elements
-            or not np.array_equal(self.beam_u, even_u(self.beams))
-        ):
-            return None
-        return steering_weights(self.elements, self.beam_u[:1])[:, 0].astype(np.complex64)
 
     @cached_property
     def layout(self) -> Layout:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from beamtrack.radio.arrays import planar_weights, steering_weights
+from beamtrack.radio.arrays import even_u, planar_weights, steering_weights
 from beamtrack.radio.codebook import Codebook
 
 # Up to this many elements, one product with all the weights is quicker than one for each axis.
@@ -46,9 +46,13 @@ class Panel:
         return slice(self.rows[0], self.rows[-1] + 1) if unbroken else self.rows
 
     def amplitudes(self, coeff: np.ndarray) -> np.ndarray:
-        """amplitude[row, beam] of coeff[row, element]."""
+        """amplitude[row, beam] of coeff[row, element], in single precision."""
+        if self._fourier_weights is not None:
+            from scipy.fft import fft
+
+            return fft(coeff * self._fourier_weights, len(self.beams), overwrite_x=True)
         if self._grid is None:
-            return self._codebook.amplitudes(coeff) if self._is_codebook else coeff @ self._weights
+            return coeff @ self._weights
         by_row, by_column, point = self._grid
         along_rows = (coeff.reshape(-1, len(by_column)) @ by_column).reshape(len(coeff), by_row.shape[1], -1)
         return (by_row @ along_rows).reshape(len(coeff), -1).take(point, axis=1)
@@ -61,6 +65,17 @@ class Panel:
         return planar_weights(book.shape, book.beam_u[self.beams], book.beam_v[self.beams]).astype(
             np.complex64
         )
+
+    @cached_property
+    def _fourier_weights(self) -> np.ndarray | None:
+        """The first beam's weights[element], if the others are these times a Fourier transform's rows."""
+        book = self._codebook
+        if not self._is_codebook or book.own_weights is not None or book.beam_u is None:
+            return None
+        rows, columns = book.shape
+        if rows > 1 or book.beams < columns or not np.array_equal(book.beam_u, even_u(book.beams)):
+            return None
+        return steering_weights(columns, book.beam_u[:1])[:, 0].astype(np.complex64)
 
     @cached_property
     def _grid(self) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:

@@ -6,9 +6,7 @@ import numpy as np
 
 from beamtrack.radio.arrays import Shape
 from beamtrack.radio.band import BLOCK_VALUES, band_power
-from beamtrack.radio.codebook import Codebook
 from beamtrack.support.jit import kernel
-from beamtrack.support.threads import one_blas_thread
 
 SPEED_OF_LIGHT_M_S = 299_792_458.0
 _RAYS_AT_ONCE = 96
@@ -72,28 +70,6 @@ def _sum_rays(
                     total_real += real[n, ray]
                     total_imag += imag[n, ray]
                 total[n] = complex(total_real, total_imag)
-
-
-def beam_power_db(
-    coeff: np.ndarray, codebook: Codebook, delay_s: np.ndarray | None = None, bandwidth_hz: float = 0.0
-) -> np.ndarray:
-    """power_db[frame, beam] of one station's coeff[frame, rx, path, element]; -inf where there is no signal.
-
-    With a bandwidth, power is the exact mean over a flat band round the carrier, from delay_s[frame, path].
-    A UE with several antennas is a half-wave array that combines with its best beam, for each of ours.
-    For pairs and cells, see `sweeper.Sweeper`.
-    """
-    frames, antennas, paths, _ = coeff.shape
-    combiners = Codebook.ula(antennas).weights if antennas > 1 else None
-    cycles = delay_s * bandwidth_hz if bandwidth_hz and delay_s is not None else None
-    power = np.empty((frames, codebook.beams), np.float32)
-    with one_blas_thread():
-        for rows in frame_blocks(frames, codebook.beams * (1 if cycles is None else paths)):
-            own_cycles = None if cycles is None else cycles[rows]
-            combined_power(coeff[rows], codebook.amplitudes, combiners, own_cycles).max(
-                axis=1, out=power[rows]
-            )
-    return decibels(power)
 
 
 def combined_power(

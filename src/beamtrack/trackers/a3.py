@@ -57,13 +57,11 @@ class A3(LatticeScan):
 
     def probes(self, setup: Setup, state: State, aims: np.ndarray, frame: Frame) -> np.ndarray:
         probe, layout = super().probes(setup, state, aims, frame), setup.codebook.layout
-        if (others := state["cells"].shape[1] - 1) and setup.probes > 1 + len(
-            geometry_of(setup.codebook).moves
-        ):
-            turn, other = np.divmod(frame.index // setup.probe_every, others)
-            beam = state["cells"]["beam"][
-                np.arange(len(aims)), (layout.cell[aims["beam"]] + 1 + other) % (others + 1)
-            ]
+        cells, axes = state["cells"].shape[1], len(geometry_of(setup.codebook).moves)
+        if cells > 1 and setup.probes > 1 + axes:
+            turn, other = np.divmod(frame.index // setup.probe_every, cells - 1)
+            cell = (layout.cell[aims["beam"]] + 1 + other) % cells
+            beam = state["cells"]["beam"][np.arange(len(aims)), cell]
             beside = layout.neighbours[beam, turn // 2 % layout.neighbours.shape[1]]
             measured = np.where((turn % 2 == 1) & (beside >= 0), beside, beam)
             probe[:, -1] = np.where(beam >= 0, measured, probe[:, -1])

@@ -47,6 +47,5 @@ class ClassifierNetwork(nn.Module):
             output, cell = layer(hidden, before[2 * place : 2 * place + 2])
             hidden = hidden + output
             after += [output, cell]
-        return torch.cat(after, dim=1), self.from_memory(hidden) + _LOCAL_GAIN * self.from_neighbours(local)[
-            ..., 0
-        ]
+        logits = self.from_memory(hidden) + _LOCAL_GAIN * self.from_neighbours(local)[..., 0]
+        return torch.cat(after, dim=1), logits

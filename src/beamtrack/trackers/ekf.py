@@ -10,9 +10,9 @@ import numpy as np
 
 from beamtrack.support.jit import kernel
 from beamtrack.support.settings import NonNegative, Positive, Share, settings
-from beamtrack.trackers.common.angle_filter import lobe
 from beamtrack.trackers.common.filter_tracker import FilterTracker
 from beamtrack.trackers.common.kalman import KalmanFilter
+from beamtrack.trackers.common.measurements import beam_pattern
 
 _NUDGE_WIDTHS = 0.01
 
@@ -67,8 +67,8 @@ def _tangent(
         for slot in range(steps[episode].measurements):
             for axis in range(axes):
                 away = (mean[episode, 2 * axis] - measurements[episode, slot].place[axis]) / width[axis]
-                rise = lobe(away + _NUDGE_WIDTHS) - lobe(away - _NUDGE_WIDTHS)
-                responses[axis], slopes[axis] = lobe(away), rise / (2 * _NUDGE_WIDTHS * width[axis])
+                rise = beam_pattern(away + _NUDGE_WIDTHS) - beam_pattern(away - _NUDGE_WIDTHS)
+                responses[axis], slopes[axis] = beam_pattern(away), rise / (2 * _NUDGE_WIDTHS * width[axis])
             for axis in range(axes):
                 slope = gain * slopes[axis] * responses[1 - axis]
                 for factor in range(2 * axis + 1):

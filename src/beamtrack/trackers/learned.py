@@ -5,8 +5,7 @@ Training exports the network to ONNX, so running it needs no PyTorch.
 
 import dataclasses
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from hashlib import sha256
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -22,6 +21,7 @@ from beamtrack.radio.neighbours import Side
 from beamtrack.support.errors import InputError
 from beamtrack.support.jit import kernel
 from beamtrack.support.settings import Count
+from beamtrack.trackers.codebook_identity import check_codebook
 from beamtrack.trackers.models import Network, open_network
 
 INPUTS, OUTPUTS = ("features", "memory"), ("next_memory", "logits")
@@ -199,37 +199,6 @@ def remembered(state: State, feedback: Feedback) -> State:
         "level_db": level_db,
         "change_db": np.nan_to_num(level_db - state["level_db"]),
     }
-
-
-@lru_cache(maxsize=8)
-def codebook_identity(codebook: Codebook) -> dict[str, Any]:
-    """What a model records of its codebook: the size, the layout and a digest of each column."""
-    digests = {
-        name: sha256((np.round(np.asarray(column, complex), 4) + 0).tobytes()).hexdigest()[:16]
-        for name, column in (codebook.arrays() | {"servable": codebook.servable}).items()
-    }
-    # Whether undescribed beams pass for a line depends on the recording, and changes nothing here.
-    layout = sorted(codebook.layout.names - {"line", "unordered"})
-    return {"beams": codebook.beams, "layout": ", ".join(layout) or "line", "columns": digests}
-
-
-def check_codebook(tracker: Any, trained: dict[str, Any], codebook: Codebook) -> None:
-    """Refuse a codebook other than the one whose identity is in the tracker's `model`."""
-    if difference := codebook_difference(trained, codebook):
-        raise InputError(
-            f"tracker {tracker_name(tracker)}: {tracker.model} was trained for another codebook "
-            f"({difference}); train a model for this one with beamtrack train"
-        )
-
-
-def codebook_difference(trained: dict[str, Any], codebook: Codebook) -> str | None:
-    """How a codebook differs from the one of an identity, as far as both are described."""
-    met = codebook_identity(codebook)
-    for key in ("beams", "layout"):
-        if trained[key] != met[key]:
-            return f"{key}: {trained[key]}, not {met[key]}"
-    differing = [name for name, own in met["columns"].items() if trained["columns"].get(name, own) != own]
-    return f"they differ in {', '.join(differing)}" if differing else None
 
 
 def trained_settings(tracker: object) -> dict[str, Any]:

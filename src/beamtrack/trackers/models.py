@@ -83,12 +83,14 @@ def _check_version(path: Path, about: dict[str, Any], newest: int = FORMAT_VERSI
         raise InputError(f"{path}: model format {about['format']} needs a newer beamtrack")
 
 
-def read_fitted(path: Path) -> tuple[str, dict[str, Any]]:
-    """The tracker that a TOML file of fitted settings is for, and those settings."""
+def read_fitted(path: Path, tracker: str | None = None) -> tuple[str, dict[str, Any]]:
+    """Whose fitted settings a TOML file holds, and those settings. Refuses any but those of `tracker`."""
     about = read_toml(path)
     if not {"format", "tracker"} <= about.keys() or not isinstance(about.get("settings"), dict):
         raise InputError(f"{path}: fitted settings need format, tracker and a [settings] table")
     _check_version(path, about)
+    if tracker not in (None, about["tracker"]):
+        raise InputError(f"{path}: these settings are for {about['tracker']}, not for {tracker}")
     return about["tracker"], about["settings"]
 
 

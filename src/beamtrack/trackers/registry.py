@@ -106,11 +106,7 @@ def make_tracker(spec: str) -> Tracker:
     name, values = parse_spec(spec)
     cls = tracker_class(name)
     if values.get("model", "").lower().endswith(".toml"):
-        path = Path(values.pop("model"))
-        owner, fitted = read_fitted(path)
-        if owner != short_name(name):
-            raise InputError(f"{path}: these settings are for {owner}, not for {short_name(name)}")
-        values = fitted | values
+        values = read_fitted(Path(values.pop("model")), short_name(name))[1] | values
     tracker: Tracker = build(cls, values, where := f"tracker {name}")
     # A model replaces the defaults, and the class cannot tell a typed value from its default.
     trained = trained_settings(tracker)

@@ -120,14 +120,10 @@ def _add_evidence(
             known.weighted_reward = known.weighted_reward * kept + np.float32(1e-12)
         most_hops = _SHARED_REACHES * bandits[0].sharing * max(width[0], width[1])
         for reading in readings[headers[episode].first : headers[episode].end]:
-            reward = math.exp(0.5 * NEPERS_PER_DB * (reading.power_db - peak.power_db))
-            reward = (
-                1.0
-                if reading.beam == peak.beam
-                else 0.0
-                if math.isnan(reward)
-                else _BELOW_PEAK * min(reward, 1)
-            )
+            share_of_peak = math.exp(0.5 * NEPERS_PER_DB * (reading.power_db - peak.power_db))
+            reward = 0.0 if math.isnan(share_of_peak) else _BELOW_PEAK * min(share_of_peak, 1)
+            if reading.beam == peak.beam:
+                reward = 1.0
             for other in surroundings[reading.beam]:
                 if other.hops > most_hops:
                     break

@@ -11,9 +11,9 @@ import numpy as np
 
 from beamtrack.support.jit import kernel
 from beamtrack.support.settings import NonNegative, Positive, Share, settings
-from beamtrack.trackers.common.angle_filter import lobe
 from beamtrack.trackers.common.filter_tracker import FilterTracker
 from beamtrack.trackers.common.kalman import KalmanFilter
+from beamtrack.trackers.common.measurements import beam_pattern
 
 
 @settings
@@ -82,7 +82,7 @@ def _unscented(
                 away = mean[episode, 2 * axis] - measurements[episode, slot].place[axis]
                 per_width = 1 / lobes[episode].width[axis]
                 for point in range(points):
-                    read[point] *= lobe((away + offset[2 * axis, point]) * per_width)
+                    read[point] *= beam_pattern((away + offset[2 * axis, point]) * per_width)
             for point in range(points):
                 centre += weight[point] * read[point]
             for point in range(points):

@@ -13,7 +13,7 @@ from beamtrack.radio.codebook import Codebook
 from beamtrack.radio.conditions import Conditions
 from beamtrack.radio.streams import episode_keys
 from beamtrack.support.errors import InputError
-from beamtrack.trackers.learned import codebook_difference, codebook_identity
+from beamtrack.trackers.codebook_identity import codebook_difference, codebook_identity
 
 
 class TrainingBatch(NamedTuple):

@@ -36,9 +36,8 @@ class LstmLearner:
         self, tracker: Lstm, dataset: Dataset, start: Path | None, sizes: dict[str, int], seed: int
     ) -> None:
         self._tracker, self._device = tracker, training_device()
-        self.network = LstmNetwork(**(open_network(start, "lstm").settings if start else sizes)).to(
-            self._device
-        )
+        sizes = open_network(start, "lstm").settings if start else sizes
+        self.network = LstmNetwork(**sizes).to(self._device)
         if start:
             load_weights(self.network, start)
         self.optimiser = Optimiser(self.network, 1e-3 if start else 6e-3)

@@ -14,14 +14,8 @@ from beamtrack.loop import Loop, play_frames
 from beamtrack.metrics.dropouts import scorable_frames
 from beamtrack.radio.neighbours import Side
 from beamtrack.support.errors import TrackerError
-from beamtrack.trackers.learned import (
-    INPUTS,
-    OUTPUTS,
-    LearnedTracker,
-    codebook_identity,
-    empty_state,
-    remembered,
-)
+from beamtrack.trackers.codebook_identity import codebook_identity
+from beamtrack.trackers.learned import INPUTS, OUTPUTS, LearnedTracker, empty_state, remembered
 from beamtrack.trackers.models import Network, open_network, plain_settings
 from beamtrack.training.batches import Dataset, TrainingBatch, as_seen_by, check_one_codebook, label_power_db
 from beamtrack.training.closed_loop import ClosedLoopLearner, Unrolled

@@ -16,7 +16,7 @@ from beamtrack.protocol.accounting import probe_budget
 from beamtrack.radio.conditions import Conditions
 from beamtrack.support.errors import InputError
 from beamtrack.support.settings import build
-from beamtrack.trackers.learned import codebook_identity
+from beamtrack.trackers.codebook_identity import codebook_identity
 from beamtrack.trackers.position import Position
 from beamtrack.trackers.position.site_map import SiteMap, Tuning
 from beamtrack.training.batches import TrainingBatch, check_one_codebook, private_seed

@@ -78,9 +78,7 @@ class Trainee:
 
 
 def _with_fitted(tracker: Any, name: str, path: Path, held: Container[str]) -> Any:
-    owner, fitted = read_fitted(path)
-    if owner != name:
-        raise InputError(f"{path}: these settings are for {owner}, not for {name}")
+    _, fitted = read_fitted(path, name)
     own = {field.name: getattr(tracker, field.name) for field in dataclasses.fields(tracker) if field.init}
     return build(type(tracker), own | {key: fitted[key] for key in fitted if key not in held}, str(path))
 

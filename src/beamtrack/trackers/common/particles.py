@@ -14,7 +14,8 @@ from beamtrack.protocol.interface import Frame, State
 from beamtrack.radio.streams import fold, uniform_at
 from beamtrack.support.jit import fma, lean_kernel
 from beamtrack.support.settings import settings
-from beamtrack.trackers.common.angle_filter import AngleFilter, lobe
+from beamtrack.trackers.common.angle_filter import AngleFilter
+from beamtrack.trackers.common.measurements import beam_pattern
 
 QUANTILES = 4096
 _VECTOR, _RUN = 8, 128
@@ -200,7 +201,7 @@ def _weigh(
     places: np.ndarray,
     particles: int,
     measurements: np.ndarray,
-    beam_lobe: np.record,
+    lobe: np.record,
     last_gain: float,
     gain_spread: float,
     across: np.ndarray,
@@ -223,12 +224,12 @@ def _weigh(
         read = np.float32(own.amplitude / unit)
         energy += float(trusted * read * read)
         for axis in range(1, len(places)):
-            pointing, per_width = np.float32(own.place[axis]), np.float32(1 / beam_lobe.width[axis])
+            pointing, per_width = np.float32(own.place[axis]), np.float32(1 / lobe.width[axis])
             for particle in range(len(weight)):
-                across[particle] = lobe((places[axis, particle] - pointing) * per_width)
-        pointing, per_width = np.float32(own.place[0]), np.float32(1 / beam_lobe.width[0])
+                across[particle] = beam_pattern((places[axis, particle] - pointing) * per_width)
+        pointing, per_width = np.float32(own.place[0]), np.float32(1 / lobe.width[0])
         for particle in range(len(weight)):
-            response = across[particle] * lobe((along[particle] - pointing) * per_width)
+            response = across[particle] * beam_pattern((along[particle] - pointing) * per_width)
             precision[particle] = fma(trusted * response, response, precision[particle])
             evidence[particle] = fma(trusted * response, read, evidence[particle])
     fit = weight

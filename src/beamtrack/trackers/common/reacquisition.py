@@ -90,7 +90,7 @@ class LocalTracker:
         return constants_of(self, LocalTracker)
 
     def start_watch(self, setup: Setup, sweep: Feedback, frame: Frame) -> tuple[State, Report, np.ndarray]:
-        """The state's `lobe`, `watch`, `search` and `reference_db`; then the report and its `PEAK`[episode]."""
+        """The entries of the state that `keep_watch` needs; then the report and its `PEAK`[episode]."""
         episodes, lobes, reference_db = len(frame.index), first_lobes(setup, sweep), first_reference_db(sweep)
         watch, searches, peaks = (np.zeros(episodes, kind) for kind in (WATCH, search.SEARCH, PEAK))
         peaks["beam"], peaks["power_db"] = frame.served, np.nan_to_num(sweep.strongest_db)

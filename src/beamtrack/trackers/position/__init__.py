@@ -16,7 +16,7 @@ from beamtrack.radio.layout import LAYOUTS
 from beamtrack.radio.positioning import ERROR_CORRELATION_S
 from beamtrack.support.errors import InputError
 from beamtrack.support.settings import settings
-from beamtrack.trackers.learned import check_codebook
+from beamtrack.trackers.codebook_identity import check_codebook
 from beamtrack.trackers.position import fixes, offsets
 from beamtrack.trackers.position.site_map import NAME, SiteMap, open_site_map
 from beamtrack.trackers.scan import Scan
