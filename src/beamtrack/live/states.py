@@ -44,11 +44,7 @@ def _describe(layout: Layout, name: str) -> str:
 
 def pack(state: State, layout: Layout, episodes: int) -> list[Packed]:
     """[episode] Each one's part of a state."""
-    whole = [state[name].tobytes() for name in layout]
-    if episodes == 1:
-        return [whole]
-    sized = [(own, len(own) // episodes) for own in whole]
-    return [[own[at * size : (at + 1) * size] for own, size in sized] for at in range(episodes)]
+    return [[state[name][at : at + 1].tobytes() for name in layout] for at in range(episodes)]
 
 
 def unpack(packed: Sequence[Packed], layout: Layout) -> State:
