@@ -44,6 +44,8 @@ def _describe(layout: Layout, name: str) -> str:
 
 def pack(state: State, layout: Layout, episodes: int) -> list[Packed]:
     """[episode] Each one's part of a state."""
+    if episodes == 1:  # The usual case, in which slicing would take most of the time.
+        return [[state[name].tobytes() for name in layout]]
     return [[state[name][at : at + 1].tobytes() for name in layout] for at in range(episodes)]
 
 
