@@ -22,7 +22,7 @@ from beamtrack.training.belief_learner import BeliefLearner
 from beamtrack.training.gradients import OwnGradients
 from beamtrack.training.lstm_learner import LstmLearner
 from beamtrack.training.model_file import load_weights
-from beamtrack.training.own_sources import OwnSources
+from beamtrack.training.own_sources import OwnSources, open_complete
 from beamtrack.training.scoring import Score, score
 
 KINDS = {"belief": (BeliefLearner, Belief), "lstm": (LstmLearner, Lstm)}
@@ -92,6 +92,12 @@ def test_held_out_drives_never_reach_a_batch(drive):
     assert held_out
     assert not set(drive[list(held_out)]) & set(drive[list(trained_on)])
     assert held_out | trained_on == set(range(len(drive)))
+
+
+def test_a_copy_of_a_source_is_left_out_so_that_it_cannot_be_on_both_sides():
+    sources, notes = open_complete([numbered(6), numbered(5), numbered(6)], {}, None)
+    assert [len(source) for source in sources] == [6, 5]
+    assert "left out, as it holds the same sweeps" in notes[-1]
 
 
 @pytest.fixture

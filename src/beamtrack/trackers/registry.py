@@ -48,7 +48,11 @@ def split_specs(text: str) -> list[str]:
 
 def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
     """The tracker's name, and the settings typed after it."""
-    name, *pairs = re.split(f"[:,]{_SETTING_STARTS}", spec.strip())
+    spec, *model = re.split(r"[:,](?=model=)", whole := spec.strip(), maxsplit=1)
+    # A sweep's folders are often named after its settings, as in lr=0.1,seed=2/model.onnx.
+    if not (model and Path(model[0].removeprefix("model=")).is_file()):
+        spec, model = whole, []
+    name, *pairs = re.split(f"[:,]{_SETTING_STARTS}", spec) + model
     values: dict[str, Any] = {}
     for pair in pairs:
         key, _, value = (part.strip() for part in pair.partition("="))

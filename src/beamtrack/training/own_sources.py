@@ -34,12 +34,14 @@ def open_complete(
     """One source or several, with their notes. A log that lacks too many powers gives no labels."""
     options = build(SourceOptions, reading, "train")
     sources = open_sources(specs if isinstance(specs, list | tuple) else [specs], options)
-    notes = [
-        f"{source.name}: {note}"
-        for source in sources
-        for note in (*source.notes, *check_recorded(source, episodes))
-    ]
-    return sources, tuple(notes)
+    notes, distinct = [], dict[str, Source]()
+    for source in sources:
+        # A copy could be trained on while the original is held out.
+        if (original := distinct.setdefault(source.fingerprint(), source)) is not source:
+            notes.append(f"{source.name}: left out, as it holds the same sweeps as {original.name}")
+        else:
+            notes += [f"{source.name}: {note}" for note in (*source.notes, *check_recorded(source, episodes))]
+    return list(distinct.values()), tuple(notes)
 
 
 class OwnSources:
