@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from beamtrack import Codebook, Episodes
+from beamtrack import Codebook, Episodes, make_tracker
+from beamtrack.loop import play
 from beamtrack.radio.response import array_coefficients
 from beamtrack.radio.sweeper import Sweeper
 
@@ -46,3 +47,15 @@ def line_of_sight():
         return Episodes(power_db.reshape(*true_u.shape, -1), 0.1, codebook, true_u, **fields)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def losses_db():
+    """Plays a spec, and gives loss_db[episode, frame] after frame 0 and the trace."""
+
+    def played(spec, episodes, conditions):
+        trace = play(make_tracker(spec), episodes, conditions)
+        served_db = np.take_along_axis(episodes.power_db, trace.served[..., None].astype(int), axis=2)[..., 0]
+        return (episodes.best_db - served_db)[:, 1:], trace
+
+    return played

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-CHANNEL_SNR_DB = 20.0
 TRUTH_AXES: dict[str, tuple[int, ...]] = {"true_u": (), "true_v": (), "user_m": (3,)}
 """What may be known of the user in each frame, and its axes after [episode, frame]."""
 _BATCH_VALUES = 2**22

@@ -146,3 +146,30 @@ def test_a_server_outside_the_trained_range_says_so(caplog):
     with caplog.at_level(logging.WARNING):
         beamtrack.serve("belief", beams=4, probes=2, bind="tcp://127.0.0.1:*", stop=stop)
     assert "codebook is 4 beams (trained on 8 to 512)" in caplog.text
+
+
+def test_a_stronger_path_into_another_of_the_users_beams_is_found(losses_db):
+    """It leaves the mast as the served one does, so no search among the station's beams shows it."""
+    station = Codebook.planar(4, 8)
+    lobe_db = -3 * (station.layout.distances(52, np.arange(128)) ** 2).clip(max=10)
+    ue_db = np.full((8, 120, 8), -25.0)
+    ue_db[..., 0] = 0
+    ue_db[np.arange(8), 60:, np.arange(8) % 5 + 2] = 10
+    power_db = (lobe_db[:, None] + ue_db[:, :, None]).reshape(8, 120, -1)
+    drives = Episodes(power_db, 0.04, station.with_ue_beams(8))
+    assert losses_db("belief", drives, Conditions(probes=16, snr_db=30))[0][:, 80:].mean() < 1
+
+
+def test_the_main_path_runs_on_while_it_is_blocked(line_of_sight):
+    track_u, places = np.linspace([-0.6], [0.2], 70).T, []
+    direct_db, echo_db = line_of_sight(track_u).power_db, line_of_sight(np.full((1, 70), 0.7)).power_db - 15
+    direct_db[:, 50:] -= 60
+    drives = line_of_sight(track_u).with_powers(np.maximum(direct_db, echo_db))
+    trace = play(
+        make_tracker("belief"),
+        drives,
+        Conditions(probes=8),
+        observe=lambda loop, state, decision: places.append(state["link"]["main_u"][0]),
+    )
+    assert trace.served[0, -1] == echo_db[0, -1].argmax()
+    assert places[-1] == pytest.approx(direct_db[0, -1].argmax(), abs=5)

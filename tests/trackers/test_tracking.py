@@ -13,7 +13,7 @@ from beamtrack import Codebook, Conditions, Episodes, InputError, make_tracker
 from beamtrack.loop import play
 from beamtrack.trackers.common.lobes import measure_lobes
 from beamtrack.trackers.models import SHIPPED
-from beamtrack.trackers.registry import BUILT_IN, parse_spec, split_specs
+from beamtrack.trackers.registry import BUILT_IN, assign_model, parse_spec, split_specs
 
 ON_LINES = [name for name in BUILT_IN if name not in ("hierarchy", "classifier", "position")]
 FOLLOWERS = [name for name in ON_LINES if name not in ("hold", "random")]
@@ -120,7 +120,7 @@ def test_a_sweep_that_hears_only_noise_does_not_end_the_track(name, line_of_sigh
     assert np.median(loss_db(faded, trace)[:, 35:40].mean(axis=1)) < 1.5
 
 
-@pytest.mark.parametrize("name", [name for name in FOLLOWERS if name != "belief"])
+@pytest.mark.parametrize("name", FOLLOWERS)
 def test_the_unit_of_power_does_not_matter_after_a_first_sweep_that_is_lost(name, line_of_sight):
     drive = line_of_sight(np.linspace([-0.7, 0.3], [-0.4, 0.8], 40).T, elements=16)
     power_db = np.round(8 * np.maximum(drive.power_db, -30)) / 8  # So that a gain adds exactly.
@@ -171,11 +171,17 @@ def test_belief_beats_the_filter_under_blockage_and_knows_when_it_is_right():
     assert np.mean(ranked_first) > 0.95  # It is slow to go back to a beam that it has just left.
     for low, high in ((0, 0.5), (0.5, 0.9), (0.9, 1)):
         chosen = (confidence > low) & (confidence <= high)
-        assert (losses[chosen] <= 1).mean() == pytest.approx(confidence[chosen].mean(), abs=0.12)
+        assert (losses[chosen] <= 1).mean() == pytest.approx(confidence[chosen].mean(), abs=0.08)
 
 
 def test_the_shipped_belief_is_under_a_megabyte():
     assert (SHIPPED / "belief.onnx").stat().st_size < 1_000_000
+
+
+def test_a_model_may_lie_in_a_folder_that_is_named_after_settings(tmp_path):
+    (folder := tmp_path / "lr=0.1,seed=2").mkdir()
+    (model := folder / "lstm.onnx").write_bytes((SHIPPED / "lstm.onnx").read_bytes())
+    assert make_tracker(assign_model(["lstm"], model)[0]).model == str(model)
 
 
 def test_specs_split_at_trackers_and_not_at_settings():

@@ -8,12 +8,12 @@ import pytest
 import torch
 
 import beamtrack
-from beamtrack import Codebook, Conditions, InputError, make_tracker
+from beamtrack import Codebook, Conditions, Episodes, InputError, make_tracker
 from beamtrack.loop import play
 from beamtrack.study.check_drives import moving
 from beamtrack.trackers.belief import Belief
 from beamtrack.trackers.belief.graph import graph_of, taps_of
-from beamtrack.trackers.belief.pairs import PAIR_FEATURES, ue_chances
+from beamtrack.trackers.belief.pairs import PAIR_FEATURES, SCRATCH_ROWS, ue_chances
 from beamtrack.trackers.belief.rule import Rule
 from beamtrack.trackers.models import open_network
 from beamtrack.training import rule_search
@@ -49,11 +49,11 @@ def test_training_scores_the_chances_that_the_tracker_uses():
     )
     pairs, pairing, link = (states[-1][name][0] for name in ("pairs", "pairing", "link"))
     for node in (5, 100):
-        scratch = np.zeros((PAIR_FEATURES + 1, 3), np.float32)
+        scratch = np.zeros((SCRATCH_ROWS, 3), np.float32)
         ue_chances(graph.nodes, graph.beam_of, taps, pairs, pairing, node, link, scratch)
         known = (pairing, [node], graph.nodes["first_ue"].astype(int), scratch[None, :PAIR_FEATURES])
         logits = pairing_logits(*map(torch.as_tensor, known))
-        np.testing.assert_allclose(logits.softmax(dim=1)[0], scratch[PAIR_FEATURES], atol=1e-5)
+        np.testing.assert_allclose(logits.softmax(dim=2)[0], scratch[PAIR_FEATURES:], atol=1e-5)
 
 
 def test_the_search_finds_the_best_rule_through_noise():
@@ -76,7 +76,7 @@ def test_a_released_network_grows_into_one_with_the_same_outputs(tmp_path):
     def compare(*inputs):
         outputs = released.network.run(*inputs)
         for old, new in zip(outputs, grown.run(*inputs), strict=False):
-            np.testing.assert_allclose(new[:, : old.shape[1]], old, atol=1e-3, rtol=1e-3)
+            np.testing.assert_allclose(new[:, : old.shape[1]], old, atol=2e-4, rtol=2e-4)
             compared.append(old)
         return outputs
 
@@ -94,3 +94,21 @@ def test_a_model_takes_the_layouts_that_it_was_trained_on_and_no_others(tmp_path
     assert tracker.network.settings["rules"]["cells"] != tracker.network.settings["rules"]["line"]
     with pytest.raises(InputError, match="layout: planar"):
         beamtrack.run(moving(frozenset({"planar"})), tracker)
+
+
+def test_under_set_b_a_site_is_learned_that_no_geometry_explains(tmp_path, losses_db):
+    """Each probed beam stands for one far away, so only a memory of the site can name it."""
+    random, set_b, best = np.random.default_rng(0), (2, 6, 10, 14), np.array([13, 9, 0, 5])
+    spot = random.integers(4, size=(30, 33, 1))
+    power_db = random.normal(-25, 0.5, (30, 33, 16))
+    np.put_along_axis(power_db, np.take(set_b, spot), -10, axis=2)
+    np.put_along_axis(power_db, best[spot], 0, axis=2)
+    drives = Episodes(power_db, 0.1, Codebook(16).arranged("unordered"))
+    beamtrack.train(
+        drives[:20], start="shipped", steps=100, set_b=set_b, same_frame=True, out=tmp_path / "site.onnx"
+    )
+    adapted, conditions = f"belief:model={tmp_path / 'site.onnx'}", Conditions(set_b=set_b, same_frame=True)
+    assert losses_db("belief", drives[20:], conditions)[0].mean() > 5
+    assert losses_db(adapted, drives[20:], conditions)[0].mean() < 0.5
+    elsewhere = beamtrack.load("street", episodes=4, scenario={"array.elements": 8, "duration_s": 4})
+    assert losses_db(adapted, elsewhere, Conditions(probes=4, snr_db=30))[0].mean() < 1

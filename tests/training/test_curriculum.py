@@ -9,8 +9,9 @@ from beamtrack.trackers.belief.trained_range import outside_trained_range
 from beamtrack.trackers.scan import Scan
 from beamtrack.training.curriculum import Curriculum
 from beamtrack.training.curriculum.families import FAMILIES
-from beamtrack.training.curriculum.interruptions import interrupt
+from beamtrack.training.curriculum.interruptions import FINE_STEPS, interrupt, logged_unevenly
 from beamtrack.training.curriculum.modes import Play, draw_conditions
+from beamtrack.training.curriculum.receivers import spoil
 
 EVERY_LAYOUT = frozenset(LAYOUTS)
 
@@ -21,7 +22,7 @@ def test_each_family_has_the_layouts_that_it_declares_and_can_be_played(number):
     short = family._replace(play=family.play._replace(frames=(20,)))
     episodes, conditions, _ = Curriculum(0, EVERY_LAYOUT, same_frame=True).draw(short, number)
     assert episodes.codebook.layout.names == family.layouts
-    assert (episodes.lengths == 21).all()
+    assert np.median(episodes.lengths) == episodes.lengths.max() == 21
     assert not np.isinf(episodes.power_db).any()
     assert not outside_trained_range(episodes.codebook, conditions, episodes.frame_period_s, None)
     assert episodes.codebook.servable[play(Scan(), episodes, conditions).served].all()
@@ -84,3 +85,20 @@ def test_gaps_are_whole_frames_inside_an_episode_and_some_starts_are_blocked():
         blocked_starts += (power_db[:, 0] < 20).all(axis=1).sum()
     assert (min(gap_frames), max(gap_frames)) == (3, 30)
     assert 10 < blocked_starts < 60
+
+
+def test_an_uneven_logger_never_goes_back_and_sometimes_leaps():
+    moments = np.tile(np.arange(40 * FINE_STEPS + 1.0)[:, None], (200, 1, 1))
+    logged = logged_unevenly(moments, np.random.default_rng(0))[..., 0]
+    steps = np.diff(logged) / FINE_STEPS
+    assert logged.shape == (200, 41)
+    assert (np.nanmin(steps), np.nanmedian(steps)) == (0, 1)
+    assert 0.05 < (np.nanmax(steps, axis=1) > 3).mean() < 0.3
+    assert (np.diff(np.isnan(logged).astype(int)) >= 0).all()
+
+
+def test_a_flawed_receiver_loses_mostly_its_end_beams_and_adds_no_power():
+    power_db = np.tile(np.r_[0, np.full(14, -20.0), 0], (400, 5, 1))
+    spoil(spoilt_db := power_db.copy(), np.random.default_rng(0))
+    assert spoilt_db.max() <= 0
+    assert (spoilt_db[:, 0, [0, -1]] < -10).mean() == pytest.approx(0.3, abs=0.06)

@@ -131,7 +131,9 @@ def _specular(
         below_m = rise_m - 2 * link.height_m[:, None]
         parts.append(_Mirrored(place_m, below_m, -place_m, below_m, ground_db, factor=-1.0))
     if walls.count:
-        normal = np.exp(1j * draw_angle(keys, "walls/normal", walls.count))[..., None]
+        normal = np.exp(1j * np.radians(draw(keys, "walls/normal", walls.bearing_deg, walls.count)))[
+            ..., None
+        ]
         distance_m = draw_length(keys, "walls/distance", walls.distance_m, walls.count)[..., None]
         clearance_m = distance_m - (place_m * normal.conj()).real
         seen = _cover(link, "walls", walls, walls.count) * smooth_step(clearance_m / _WALL_FADE_M - 0.5)

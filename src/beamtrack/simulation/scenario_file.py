@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from beamtrack.episodes import CHANNEL_SNR_DB
+from beamtrack.radio.conditions import ASSUMED_SNR_DB
 from beamtrack.simulation.fixed_routes import Roundabout, RouteFile, Waypoints
 from beamtrack.simulation.hardware import BEAM_KEYS, Array
 from beamtrack.simulation.random_routes import Crossing, RandomDrive
@@ -44,7 +44,7 @@ class ScenarioSettings:
     episodes: Count | None = None
     duration_s: Annotated[float, Field(gt=0, le=86_400)] | None = None
     frame_period_ms: Positive = 100.0
-    snr_db: float | None = CHANNEL_SNR_DB
+    snr_db: float | None = ASSUMED_SNR_DB
     carrier_ghz: Annotated[float, Field(ge=0.1, le=1000)] = 28.0
     bandwidth_mhz: Annotated[float, Field(ge=0, le=20_000)] = 0.0
     array: Array = Array()

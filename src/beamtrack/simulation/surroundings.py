@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from beamtrack.simulation.spans import LengthSpan, ShareSpan, Span
+from beamtrack.simulation.spans import AngleSpan, LengthSpan, ShareSpan, Span
 from beamtrack.support.settings import settings
 
 MAX_COUNT = 64
@@ -50,9 +50,10 @@ class Reflectors:
 
 @settings
 class Walls(Reflectors):
-    """Vertical mirrors at `distance_m` from the mast."""
+    """Vertical mirrors, whose nearest point is `distance_m` from the mast and `bearing_deg` off broadside."""
 
     distance_m: LengthSpan = (10.0, 120.0)
+    bearing_deg: AngleSpan = (0.0, 360.0)
 
 
 @settings

@@ -85,3 +85,8 @@ def private_seed(seed: int, purpose: str) -> int:
 def batch_size(beams: int) -> int:
     """Episodes in a batch, so that batches cost about the same."""
     return int(np.clip(4096 // beams, 8, 64))
+
+
+def plays_of(conditions: Conditions) -> int:
+    """How often `belief` plays an episode in training: twice, unless there is no probing to compare."""
+    return 1 if conditions.set_b else 2

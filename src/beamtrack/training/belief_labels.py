@@ -14,7 +14,7 @@ from beamtrack.trackers.common.lobes import measure_lobes
 from beamtrack.training.batches import label_power_db
 
 UNKNOWN_DB = -300.0
-_LASTING_FRAMES, _LASTING_REACH, _LEAD_FRAMES = 2, 3, 10
+_LASTING_FRAMES, _LASTING_REACH, _LEAD_FRAMES = 2, 3, 14
 
 
 class Labels(NamedTuple):

@@ -11,10 +11,11 @@ from beamtrack.metrics import NEAR_DB
 from beamtrack.radio.feedback import NEPERS_PER_DB
 from beamtrack.trackers.belief import outputs
 from beamtrack.trackers.belief.graph import Graph, Kind
-from beamtrack.trackers.belief.pairs import PAIR_FEATURES
+from beamtrack.trackers.belief.pairs import PAIR_FEATURES, PAIR_WEIGHTS
 from beamtrack.training.belief_labels import UNKNOWN_DB, Labels
 
 _GAIN_SCALE_DB, _DOUBT_SCALE, _SHUT_OUT = 25.0, 4.0, -1e4
+_LEAST_USEFUL_DB, _LEAD_ERROR_DB = -25.0, 4.0
 
 
 class Served(NamedTuple):
@@ -50,6 +51,18 @@ def confidence_loss(logit: Tensor, truth: Labels, served: Served) -> Tensor:
     return binary_cross_entropy_with_logits(logit.gather(2, served.node), near, reduction="none")[..., 0]
 
 
+def _gain(lead_db: Tensor) -> Tensor:
+    """From 0 to 1: what it is worth to find something that much stronger."""
+    return 1 - torch.exp(-(lead_db - 1).clamp(min=0) / _GAIN_SCALE_DB)
+
+
+def _wrong_ue_db(truth: Labels, served: Served) -> Tensor:
+    """[episode, frame, 1] What the served pair lacks of its node's best, where that can be heard."""
+    node_db = truth.best_db[..., None] + truth.relative_db.gather(2, served.node)
+    lack_db = (node_db - served.power_db).nan_to_num(0).clamp(0, -_LEAST_USEFUL_DB)
+    return lack_db * truth.audible[..., None] * truth.known.gather(2, served.node)
+
+
 def probing_loss(
     logits: Sequence[Tensor], truth: Labels, served: Served, graph: Graph, width: Tensor
 ) -> Tensor:
@@ -61,8 +74,9 @@ def probing_loss(
         reach_u, reach_v = (1 + width / 2).T[..., None, None]
         on_path = (apart_u <= reach_u) & (apart_v <= reach_v)
         path_db = truth.lasting_db.masked_fill(~on_path, _SHUT_OUT).amax(dim=2, keepdim=True)
-        gain = 1 - torch.exp(-(truth.lasting_db - path_db - 1).clamp(min=0) / _GAIN_SCALE_DB)
-        regret = 1 - torch.exp(truth.useful_db.gather(2, served.node) / _GAIN_SCALE_DB)
+        wrong_ue_db = _wrong_ue_db(truth, served) if graph.beam_of.shape[1] > 1 else 0.0
+        gain = _gain(truth.lasting_db - (path_db - wrong_ue_db))
+        regret = 1 - torch.exp((truth.useful_db.gather(2, served.node) - wrong_ue_db) / _GAIN_SCALE_DB)
         amplitude, known = torch.exp(0.5 * NEPERS_PER_DB * truth.useful_db), truth.known
     amplitude_error = (logits[outputs.AMPLITUDE].sigmoid() * 1.1 - amplitude).square()
     doubt = (_DOUBT_SCALE * amplitude_error.detach()).clamp(max=1)
@@ -101,30 +115,38 @@ def handover_loss(
     tops = torch.stack([first + belief[..., first:end].argmax(dim=2) for first, end in spans], dim=2)
     serving = torch.cat([(served.node >= first) & (served.node < end) for first, end in spans], dim=2)
     lead_db = truth.prospect_db - (truth.prospect_db * serving).sum(dim=2, keepdim=True)
-    error = huber_loss(logits[outputs.LEAD].gather(2, tops), lead_db / outputs.LEAD_SCALE_DB, "none")
-    return (error * ~serving).sum(dim=2)
+    stated_db = logits[outputs.LEAD].gather(2, tops) * outputs.LEAD_SCALE_DB
+    # How far behind a poor cell is does not matter.
+    stated, lead = ((own_db / _LEAD_ERROR_DB).asinh() for own_db in (stated_db, lead_db))
+    return (huber_loss(stated, lead, "none") * ~serving).sum(dim=2)
 
 
 def pairing_loss(
-    pairing: Tensor, node: Tensor, first_ue: Tensor, features: Tensor, pair_db: Tensor
+    pairing: Tensor, served: Served, node: Tensor, first_ue: Tensor, features: Tensor, pair_db: Tensor
 ) -> Tensor:
-    """[episode, frame] The surprise of the user's best beam for some nodes node[episode, frame, sample].
+    """[episode, frame] The surprise of the user's best beam, and of those that beat the served pair.
 
-    features[..., sample, feature, ue_beam] and pair_db[..., sample, ue_beam] belong to those.
+    It is taken at some nodes node[episode, frame, sample], with their features[..., sample, feature, ue_beam]
+    and pair_db[..., sample, ue_beam].
     """
-    logits = pairing_logits(pairing, node, first_ue, features).masked_fill(pair_db <= UNKNOWN_DB, _SHUT_OUT)
-    label = (pair_db - pair_db.amax(dim=3, keepdim=True)).clamp(min=-40).softmax(dim=3) * (
-        pair_db > UNKNOWN_DB
-    )
-    return -(label * logits.log_softmax(dim=3)).sum(dim=3).mean(dim=2)
+    known = pair_db > UNKNOWN_DB
+    logits = pairing_logits(pairing, node, first_ue, features).masked_fill(~known[..., None, :], _SHUT_OUT)
+    best = (pair_db - pair_db.amax(dim=3, keepdim=True)).clamp(min=-40).softmax(dim=3) * known
+    gain = _gain(pair_db - served.power_db[..., None]).nan_to_num(0) * known
+    gain = best * gain / (gain.amax(dim=3, keepdim=True) + 0.15)
+    return -(torch.stack([best, 3 * gain], dim=3) * logits.log_softmax(dim=4)).sum(dim=(3, 4)).mean(dim=2)
 
 
 def pairing_logits(pairing: Tensor, node: Tensor, first_ue: Tensor, features: Tensor) -> Tensor:
-    """[..., sample, ue_beam] The logits of `ue_chances`, with a gradient to pairing[..., node, :]."""
+    """[..., sample, chance, ue_beam] The logits of `ue_chances`, with a gradient to pairing[..., node, :]."""
 
     def rows(chosen: Tensor) -> Tensor:
-        return pairing.gather(-2, chosen[..., None].expand(*chosen.shape, pairing.shape[-1]))
+        found = pairing.gather(-2, chosen[..., None].expand(*chosen.shape, pairing.shape[-1]))
+        return found.unflatten(-1, (-1, PAIR_WEIGHTS))
 
     ue_nodes = first_ue[node][..., None] + torch.arange(features.shape[-1], device=node.device)
-    factors = rows(ue_nodes.flatten(-2)).unflatten(-2, ue_nodes.shape[-2:])[..., PAIR_FEATURES:]
-    return (rows(node)[..., None] * torch.cat([features, factors.transpose(-1, -2)], dim=-2)).sum(dim=-2)
+    factors = (
+        rows(ue_nodes.flatten(-2)).unflatten(-3, ue_nodes.shape[-2:])[..., PAIR_FEATURES:].movedim(-3, -1)
+    )
+    weights, own_factors = rows(node).split([PAIR_FEATURES, PAIR_WEIGHTS - PAIR_FEATURES], dim=-1)
+    return weights @ features + (own_factors[..., None] * factors).sum(dim=-2)

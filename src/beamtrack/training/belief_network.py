@@ -4,13 +4,15 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from beamtrack.trackers.belief.features import DETAIL_INPUTS, LAYOUT_INPUTS, LINK_INPUTS, NODE_INPUTS, POOLS
 from beamtrack.trackers.belief.graph import OTHER_TAP_KINDS
 from beamtrack.trackers.belief.outputs import DOUBT, GAIN, LOGITS
-from beamtrack.trackers.belief.pairs import LEVEL, PAIR_FEATURES, PAIRING_OUTPUTS, STRONGEST
+from beamtrack.trackers.belief.pairs import LEVEL, PAIR_FEATURES, PAIR_WEIGHTS, PAIRING_OUTPUTS, STRONGEST
 from beamtrack.training.model_file import BEAM_OFFSETS
 from beamtrack.training.neighbour_sum import convolve, quick_precision
+from beamtrack.training.site_memory import SiteMemory
 
 _MOTION_SCALES_STEPS = (0.7, 2.5, 10.0)
 _GATES, _AMOUNTS, _ALONG_V, _FEATURES = 5, 4, 2, 16
@@ -21,7 +23,8 @@ class BeliefNetwork(nn.Module):
 
     The focus is a Kalman-like filter with learned gains. It predicts the peak's position between the nodes,
     and hands the map a bump there. A node's neighbours see the first `shared_channels` of its map. An adapted
-    network also has a learned offset for each beam.
+    network also has a learned offset for each beam. Under Set B it has a `SiteMemory` too, whose
+    state follows the focus.
 
     A layer's inputs and outputs are only ever added at the end, so earlier weights are a corner of these.
     """
@@ -37,6 +40,7 @@ class BeliefNetwork(nn.Module):
         focus_size: int = 96,
         hidden_size: int = 128,
         adapted_beams: int = 0,
+        site_nodes: int = 0,
     ) -> None:
         super().__init__()
         shared_channels, tap_kinds = min(shared_channels, map_channels), 2 * reach + 1 + OTHER_TAP_KINDS
@@ -48,6 +52,7 @@ class BeliefNetwork(nn.Module):
             "focus_size": focus_size,
             "hidden_size": hidden_size,
             "adapted_beams": adapted_beams,
+            "site_nodes": site_nodes,
         }
         seen = LINK_INPUTS + map_channels * (POOLS + 1) + 2 * len(_MOTION_SCALES_STEPS) + focus_size
         self.perceive = nn.Linear(seen + LAYOUT_INPUTS, hidden_size)
@@ -65,6 +70,7 @@ class BeliefNetwork(nn.Module):
             offsets = nn.Embedding(adapted_beams + 1, trunk_channels, padding_idx=0)
             nn.init.zeros_(offsets.weight)
             self.add_module(BEAM_OFFSETS, offsets)
+        self.site = SiteMemory(site_nodes, focus_size) if site_nodes else None
         scales = torch.block_diag(*[1 / torch.tensor([_MOTION_SCALES_STEPS])] * 2)
         self.register_buffer("motion_scales", scales, persistent=False)
         with torch.no_grad():
@@ -75,7 +81,8 @@ class BeliefNetwork(nn.Module):
             self.gate.bias.uniform_(-3, 0)
             self.trunk.weight.mul_(1.5)  # A node uses only some of the kinds of tap.
             self.get_parameter("read.bias").zero_()[[GAIN, DOUBT]] = -1.5
-            self.pair.bias[[LEVEL, STRONGEST]], self.pair.bias[PAIR_FEATURES:] = 1.5, 0.5
+            pair_bias = self.pair.bias.view(-1, PAIR_WEIGHTS)
+            pair_bias[0, [LEVEL, STRONGEST]], pair_bias[:, PAIR_FEATURES:] = 1.5, 0.5
 
     def forward(
         self,
@@ -98,6 +105,8 @@ class BeliefNetwork(nn.Module):
     ) -> tuple[Tensor, ...]:
         """The axes of the inputs and outputs are listed in docs/embedding.md."""
         focus_size, shared_channels = self.sizes["focus_size"], self.sizes["shared_channels"]
+        if self.site:
+            focus, site_memory = focus.split([focus_size, focus_size], dim=1)
         anchor, lateness = place.split([1, 1], dim=1)
         position, speed = motion.split([1, 1], dim=1)
         expected = (position - anchor).clamp(-12, 12)
@@ -140,7 +149,14 @@ class BeliefNetwork(nn.Module):
             logits = convolve(features.view(by_node), near_taps, weight, offsets).view(by_node)
             pairing = self.pair(features).view(by_node)
         belief, shares, others = logits.transpose(1, 2).split([1, DOUBT, LOGITS - DOUBT - 1], dim=1)
-        belief = belief + (16 * height * bump).unsqueeze(1) + unservable
+        belief = belief + (16 * height * bump).unsqueeze(1)
+        if self.site:
+            site_memory, both = self.site(
+                nodes, slots, site_memory, torch.cat([belief, others[:, -1:]], dim=1)
+            )
+            belief, others = both[:, :1], torch.cat([others[:, :-1], both[:, 1:]], dim=1)
+            focus = torch.cat([focus, site_memory], dim=1)
+        belief = belief + unservable
         return (
             new_rows.view(by_node),
             focus,
@@ -164,9 +180,8 @@ def grown(stored: dict[str, Tensor], network: BeliefNetwork) -> dict[str, Tensor
     """
     weights = {name: values.clone() for name, values in network.state_dict().items()}
     weights["own.weight"].zero_()
-    stored = stored | {
-        "read.weight": nn.functional.pad(stored["read.weight"], (network.sizes["reach"] - 1, 0))
-    }
+    weights["control.weight"][-_ALONG_V].zero_()  # On a line, any lead along v would lower the bump.
+    stored = stored | {"read.weight": pad(stored["read.weight"], (network.sizes["reach"] - 1, 0))}
     for name in (stored.keys() & weights.keys()) - {f"{BEAM_OFFSETS}.weight"}:
         rows = weights[name][: len(stored[name])].zero_()
         rows[tuple(map(slice, stored[name].shape))] = stored[name]

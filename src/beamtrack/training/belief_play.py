@@ -17,11 +17,11 @@ from beamtrack.training import belief_loss as losses
 from beamtrack.training.belief_labels import UNKNOWN_DB, Labels, cell_spans, label_nodes, typical_width_beams
 from beamtrack.training.closed_loop import Unrolled
 
-_SAMPLED_NODES, _SAMPLING_DB = 4, 4.0  # Pairs are learned at a few nodes, drawn the likelier the stronger.
+_SAMPLED_NODES, _SAMPLING_DB = 6, 4.0  # Pairs are learned at a few nodes, drawn the likelier the stronger.
 
 
 class BeliefPlay:
-    """One batch under way. Its second half repeats the first, so they share their labels."""
+    """One batch under way. Except under Set B, its second half repeats the first and shares its labels."""
 
     def __init__(
         self, tracker: Belief, loop: Loop, unrolled: Unrolled, episodes: Episodes, random: np.random.Generator
@@ -39,7 +39,7 @@ class BeliefPlay:
         """Label the batch, unless the tracker's nodes are still those of the labels."""
         if not np.array_equal(stride := self._state["link"]["stride"], self._stride):
             self._stride, half = stride.copy(), len(stride) // 2
-            alike = np.array_equal(stride[:half], stride[half:])
+            alike = self._loop.setup.set_b is None and np.array_equal(stride[:half], stride[half:])
             own = slice(half if alike else None)
             labels = label_nodes(
                 self._episodes.select(own, slice(None)), self._loop.setup.noise_db[own], stride[own]
@@ -87,8 +87,9 @@ class BeliefPlay:
         if len(self._spans) > 1:
             cell = tensor(graph.nodes["first"].copy())
             loss = (loss + losses.belief_loss(belief, truth, cell == cell[served.node])) / 2
-            loss = loss + 2 * losses.handover_loss(logits, truth, served, self._spans)
-        loss = loss + losses.probing_loss(logits, truth, served, graph, true_width)
+            loss = loss + losses.handover_loss(logits, truth, served, self._spans)
+        if loop.setup.set_b is None:
+            loss = loss + losses.probing_loss(logits, truth, served, graph, true_width)
         loss = loss + 0.3 * (width[..., 0] / true_width[:, :1].clamp(0.7, 19)).log().square()
         if sampled is not None:
             beams = graph.beam_of[sampled]
@@ -97,7 +98,7 @@ class BeliefPlay:
                 beams >= 0, np.nan_to_num(pair_db, nan=UNKNOWN_DB, neginf=UNKNOWN_DB), UNKNOWN_DB
             )
             known = (sampled, graph.nodes["first_ue"].astype(int), np.stack(pair_features, axis=1), pair_db)
-            loss = loss + truth.audible * losses.pairing_loss(pairing, *map(tensor, known))
+            loss = loss + truth.audible * losses.pairing_loss(pairing, served, *map(tensor, known))
         if not loop.setup.same_frame:
             loss = loss + 0.3 * losses.confidence_loss(near_best, truth, served)
         total = (loss * (truth.best_db > UNKNOWN_DB)).mean()

@@ -18,6 +18,8 @@ from beamtrack.trackers.network_runner import EPISODE_AXIS
 
 BEAM_OFFSETS = "quirks"
 """What model files call the learned offset of each beam."""
+SITE_WEIGHTS = (BEAM_OFFSETS, "site.")
+"""How the names of those weights begin that only an adapted network has."""
 
 
 def export_network(
@@ -76,6 +78,6 @@ def load_weights(network: torch.nn.Module, path: Path, stored: dict[str, torch.T
     for name, values in network.state_dict().items():
         if name in stored and stored[name].shape == values.shape:
             values.copy_(stored[name])
-        # The offsets start at zero for a codebook that is new to the model.
-        elif name in required and not name.startswith(BEAM_OFFSETS):
+        # These start afresh for a codebook that is new to the model.
+        elif name in required and not name.startswith(SITE_WEIGHTS):
             raise InputError(f"{path}: the weights {name} are missing or have another shape")

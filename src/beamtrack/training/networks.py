@@ -37,7 +37,7 @@ _SHIPPED_KINDS: dict[str, tuple[Any, Any]] = {
     "belief": (BeliefLearner, BeliefNetwork),
     "lstm": (LstmLearner, LstmNetwork),
 }
-_LARGEST_SIZE = 512
+_LARGEST_SIZE, _FROM_SOURCES = 512, ("adapted_beams", "site_nodes")
 # Workers take a few seconds to start, so unasked they serve only a training of this length.
 _WORTH_STEPS, _WORTH_S = 500, 15.0
 _MOST_UNASKED_WORKERS = 16  # Each holds PyTorch and the sources, and more only lower the gradient's noise.
@@ -170,7 +170,7 @@ def _new_learner(trainee: Trainee, dataset: Dataset, seed: int) -> Learner:
 def _sizes(trainee: Trainee, network_class: type) -> dict[str, int]:
     """Check the sizes typed after a network's name, as in `lstm:window=17`."""
     where = f"tracker {trainee.name}"
-    known = [size for size in inspect.signature(network_class).parameters if size != "adapted_beams"]
+    known = [size for size in inspect.signature(network_class).parameters if size not in _FROM_SOURCES]
     for key, value in trainee.typed.items():
         if key not in known:
             raise InputError(f"{where}: {unknown_name('network size', key, known)}")

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 
-from beamtrack.training.model_file import BEAM_OFFSETS
+from beamtrack.training.model_file import BEAM_OFFSETS, SITE_WEIGHTS
 
 _WARM_UP_STEPS = 50
 _COOL_DOWN_SHARE = 0.6
-_OFFSETS_PACE = 10  # Each beam's offset starts from nothing, while the rest of an adapted network is trained.
+_SITE_PACE = 15  # A site's own weights start from nothing, while the rest of an adapted network is trained.
 _RULE, _RULE_RATE = "rule", 1.0
 
 
@@ -44,7 +44,10 @@ class Optimiser:
         self._rule = [named.pop(_RULE)] if _RULE in named else []
         self.weights = list(named.values())
         self._offsets = [named.pop(name) for name in list(named) if BEAM_OFFSETS in name]
-        self._matrices = [named.pop(name) for name, p in list(named.items()) if p.ndim > 1 and len(p) >= 16]
+        names = [name for name, p in named.items() if p.ndim > 1 and len(p) >= 16]
+        names.sort(key=lambda name: name.startswith(SITE_WEIGHTS))
+        self._matrices = [named.pop(name) for name in names]
+        self._general = sum(not name.startswith(SITE_WEIGHTS) for name in names)
         self._others = list(named.values())
         # Muon takes matrices only, so it gets flat views of the convolution kernels.
         self._views = [matrix.detach().view(len(matrix), -1) for matrix in self._matrices]
@@ -55,9 +58,12 @@ class Optimiser:
         """Made on first use, as that loads for a second what a worker never needs."""
         groups: list[dict[str, Any]] = [
             {"params": self._others},
-            {"params": self._offsets, "pace": _OFFSETS_PACE},
+            {"params": self._offsets, "pace": _SITE_PACE},
         ]
-        matrices = [{"params": self._views}]
+        matrices: list[dict[str, Any]] = [
+            {"params": self._views[: self._general]},
+            {"params": self._views[self._general :], "pace": _SITE_PACE},
+        ]
         return {
             "muon": torch.optim.Muon(matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
             "adam": torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True),

@@ -37,6 +37,8 @@ _START_AND_SPREAD = {
     "ue_stale_frames": (2.0, 0.5),
     "ue_retry": (0.7, 0.3),
     "ue_retry_slope": (0.7, 0.25),
+    "ue_search": (10.0, 0.7),
+    "ue_aim": (0.2, 0.7),
     "handover_frames": (6.0, 0.35),
     "handover_odds": (0.7, 0.5),
     "straddle_slope": (1.5, 0.3),
@@ -44,7 +46,7 @@ _START_AND_SPREAD = {
     "loyalty": (0.6, 0.0),  # The cost leaves out changes of beam, so it could only fall.
 }
 _START, _SPREAD = np.array(Rule(**_START_AND_SPREAD)).T  # type: ignore[arg-type]
-_PACE, _LARGEST_ADVANTAGE, _FURTHEST_NEPERS = 0.04, 1.5, 5.0
+_PACE, _LARGEST_ADVANTAGE, _FURTHEST_NEPERS = 0.025, 1.5, 5.0
 
 
 def first_rules(stated: dict[str, Any]) -> np.ndarray:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beamtrack.episodes import CHANNEL_SNR_DB, Episodes
+from beamtrack.episodes import Episodes
 from beamtrack.loop import Trace, play
 from beamtrack.metrics import FrameScores, score_frames
 from beamtrack.protocol.accounting import probe_budget
 from beamtrack.protocol.interface import Tracker
-from beamtrack.radio.conditions import Conditions
+from beamtrack.radio.conditions import ASSUMED_SNR_DB, Conditions
 from beamtrack.training.batches import TrainingBatch
 
 NEGLIGIBLE_LOSS_DB = 0.1
@@ -88,6 +88,6 @@ def _cost_db(frames: FrameScores, conditions: Conditions) -> np.ndarray:
     """[episode, frame] The loss of signal plus noise, and that which equals a handover's air time."""
     audible_loss_db = np.fmin(frames.loss_db, (frames.best_rate - frames.rate) * _DB_PER_BIT)
     # A frame without data costs as much rate as losing the whole SNR would.
-    snr_db = np.nan_to_num(frames.best_rate * _DB_PER_BIT, nan=CHANNEL_SNR_DB)
+    snr_db = np.nan_to_num(frames.best_rate * _DB_PER_BIT, nan=ASSUMED_SNR_DB)
     silent_frames = conditions.handover_ms / 1000 / frames.period_s
     return np.nan_to_num(audible_loss_db) + silent_frames * snr_db * frames.handover

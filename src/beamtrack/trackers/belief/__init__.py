@@ -35,7 +35,6 @@ _OUTPUTS_IN_STATE = ("map", "focus", "motion", "logits", "chances", "width", "pa
 # A line's nodes skip beams where a beam is wider than this many, as long as so many nodes are left.
 _WIDEST_NODES, _FEWEST_NODES = 13.0, 32
 _WIDTH_SLACK = 1.3
-_UNSEEN_CONTRAST_DB = 25.0
 
 
 @settings
@@ -62,16 +61,15 @@ class Belief(NetworkTracker):
         self, codebook: Codebook, probing: Probing, frame_period_s: float, snr_db: float | None
     ) -> str:
         """What a user should know before trusting the shipped weights here; empty if nothing."""
-        outside = outside_trained_range(codebook, probing, frame_period_s, snr_db)
-        if not outside or self.model != "shipped":
+        if self.model != "shipped":
+            return ""
+        if not (outside := outside_trained_range(codebook, probing, frame_period_s, snr_db)):
             return ""
         advice = "It may do poorly; adapt it with train --from shipped"
         return f"belief is outside the range that it was trained for: {', '.join(outside)}. {advice}"
 
     def start(self, setup: Setup, feedback: Feedback, frame: Frame) -> State:
         lobes, level_db = first_lobes(setup, feedback), np.nan_to_num(feedback.strongest_db)
-        unseen = ~(feedback.heard & setup.codebook.servable).any(axis=1)
-        lobes["floor_db"][unseen] = level_db[unseen] - _UNSEEN_CONTRAST_DB
         return self._take_in(setup, self._blank_state(setup, lobes, frame.served, level_db), feedback, frame)
 
     def _blank_state(
@@ -83,17 +81,23 @@ class Belief(NetworkTracker):
             np.zeros(episodes, features.LINK),
             np.zeros((episodes, features.MEMORIES, nodes), np.float32),
         )
-        link["latest_db"] = link["recent_db"] = link["peak_db"] = link["near_db"] = link["path_db"] = level_db
+        for name in ("latest_db", "recent_db", "peak_db", "near_db", "path_db", "main_db"):
+            link[name] = level_db
         link["stride"] = stride = _stride(lobes["width"][:, 0], _skippable_beams(setup))
         link["anchor_node"] = link["served_node"] = link["left_node"] = (
             graph.pair_of[0, served] // link["stride"]
         )
         link["anchor"], link["anchor_ue"] = graph.places[0, link["anchor_node"]], graph.pair_of[1, served]
+        link["main_u"], link["main_v"] = graph.places[:, link["anchor_node"]]
         (link["width_beams"], link["width_v"]), link["floor_db"] = lobes["width"].T, lobes["floor_db"]
         memory[:, features.POWER_DB], memory[:, features.CEILING] = lobes["floor_db"][:, None], np.inf
+        memory[:, features.PEAK_DB] = memory[:, features.CELL_DB] = -np.inf
         pairs = np.zeros((episodes, nodes * (ue_beams > 1), ue_beams), PAIR)
         pairs["power_db"] = lobes["floor_db"][:, None, None]
-        adapted = (stride[:, None] == 1) & (sizes["adapted_beams"] == setup.beams)
+        site_set_b = sizes.get("site_set_b")
+        set_b = None if setup.set_b is None else setup.set_b.tolist()
+        at_site = sizes["adapted_beams"] == setup.beams and (not site_set_b or site_set_b == set_b)
+        adapted = (stride[:, None] == 1) & at_site
         return {
             "lobe": lobes,
             "link": link,
@@ -104,7 +108,7 @@ class Belief(NetworkTracker):
             "chances": np.zeros((episodes, DOUBT + 1 if "rules" in sizes else 2, nodes), np.float32),
             "pairing": np.zeros((episodes, nodes, PAIRING_OUTPUTS), np.float32),
             "map": np.zeros((episodes, nodes, sizes["map_channels"]), np.float32),
-            "focus": np.zeros((episodes, sizes["focus_size"]), np.float32),
+            "focus": np.zeros((episodes, sizes["focus_size"] * (2 if site_set_b else 1)), np.float32),
             "motion": np.stack([link["anchor"], np.zeros(episodes)], axis=1).astype(np.float32),
         }
 

@@ -38,6 +38,11 @@ NODE_DETAILS = record(
     "from_wide_v",
     "implied_level",  # How much stronger than the served path it would have to be.
     "best_match",  # Whether no other node has a better match.
+    "main_path",  # How near it is to where the strongest path of late should be, while that is hidden.
+    "peak_level",  # Its slowly falling maximum.
+    "rise",  # Of its pairs' readings, each since its last, leaving out the noise.
+    "cell_rise",  # The same over all of its cell's readings.
+    "cell_lead",  # Its cell's recent best power over the serving cell's.
 )
 """What only the node itself sees."""
 
@@ -96,6 +101,10 @@ LAYOUT_FEATURES = record(
     heard_place=(np.float32, 2),
     path_change=np.float32,
     path_over_top=np.float32,
+    main_over_top=np.float32,
+    main_age=np.float32,
+    main_rate=np.float32,
+    main_offset=np.float32,
 )
 """What the link's features say nothing of: the second axis, both ends' beams, cells and ways of probing."""
 
@@ -116,6 +125,12 @@ LINK = record(
     "peak_db",  # ...and its slowly falling maximum.
     "near_db",
     "path_db",  # The served path's power in a beam that points right at it.
+    "main_db",  # The strongest path of late: its power...
+    "main_u",  # ...its place and rate in steps...
+    "main_v",
+    "main_rate_u",
+    "main_rate_v",
+    "main_frames",  # ...and how long it has been hidden.
     "late_frames",  # How late reports have come of late.
     "anchor",  # The place along u of the node served in the latest report's frame, with a ring unrolled.
     frame=np.int64,  # Of the latest update.
@@ -129,5 +144,5 @@ LINK = record(
 )
 """What the tracker keeps of each episode's link."""
 
-POWER_DB, AGE_FRAMES, CEILING = range(MEMORIES := 3)
-"""The rows of memory[episode, :, node]."""
+POWER_DB, AGE_FRAMES, CEILING, PEAK_DB, CELL_DB = range(MEMORIES := 5)
+"""The rows of memory[episode, :, node]. A cell's level is kept at its first node."""

@@ -46,7 +46,8 @@ NODE = record(
     "kind",
     "first",  # Its cell's first node...
     "first_wide",  # ...and where its wide beams...
-    "first_ue",  # ...and the user's beams begin.
+    "first_ue",  # ...and the user's beams begin...
+    "end",  # ...and the next cell's first node.
     "wide",  # The nearest wide node, or -1.
     beside=(np.int32, 4),  # Along u and v, as `Side` numbers them; -1 at an edge.
     row_window=(np.int32, len(ROW_WINDOW)),
@@ -105,7 +106,7 @@ def graph_of(codebook: Codebook) -> Graph:
     nodes, cell, of_station = np.zeros(len(used), NODE), used // slots, beam < codebook.beams
     beam, node_of = np.where(of_station, beam, 0), node_of[: codebook.beams]
     nodes["kind"] = kind = np.where(of_station, ~codebook.servable[beam], Kind.UE)
-    for name, least in (("first", Kind.SERVABLE), ("first_wide", Kind.WIDE), ("first_ue", Kind.UE)):
+    for least, name in enumerate(("first", "first_wide", "first_ue", "end")):
         nodes[name] = np.searchsorted(len(Kind) * cell + kind, len(Kind) * cell + least)
 
     beside = np.append(node_of, -1)[layout.neighbours[beam, :4]]

@@ -10,13 +10,13 @@ import numpy as np
 
 from beamtrack.radio.feedback import NEPERS_PER_DB
 from beamtrack.support.jit import kernel, lean_kernel
-from beamtrack.trackers.belief import evidence
+from beamtrack.trackers.belief import evidence, long_memory
 from beamtrack.trackers.belief import features as names
-from beamtrack.trackers.belief.features import AGE_FRAMES, CEILING, HISTORY_FRAMES, POWER_DB
+from beamtrack.trackers.belief.features import AGE_FRAMES, CEILING, CELL_DB, HISTORY_FRAMES, PEAK_DB, POWER_DB
 from beamtrack.trackers.belief.graph import Kind, node_count, steps_apart
 from beamtrack.trackers.belief.link_features import REPORT, describe_layout, describe_link, move_on, squash
 from beamtrack.trackers.belief.outputs import BELIEF
-from beamtrack.trackers.belief.pairs import PAIR_FEATURES
+from beamtrack.trackers.belief.pairs import SCRATCH_ROWS
 from beamtrack.trackers.belief.readings import READING, list_probed, read_nodes, summarise
 from beamtrack.trackers.common.lobes import drift_floor
 
@@ -66,10 +66,12 @@ def network_inputs(
     reports, room = np.zeros(episodes, REPORT), np.zeros(size, READING)
     probed, slot_of = np.zeros(status.shape[1], np.int32), np.zeros(size, np.int32)
     sums = np.zeros((evidence.SUMS, size), np.float32)
-    scratch = np.zeros((PAIR_FEATURES + 1, ue_beams), np.float32)
+    scratch = np.zeros((SCRATCH_ROWS, ue_beams), np.float32)
     for episode in range(episodes):
         link, memory, belief = links[episode], memories[episode], chances[episode, BELIEF]
         report, count, now = reports[episode], node_count(size, link.stride), index[episode]
+        if link.silent_frames > link.frame:
+            _count_from(power_db[episode], link, memory, pairs[episode])
         history[episode, now % HISTORY_FRAMES] = served[episode]
         anchor_beam = history[episode, report_frame[episode] % HISTORY_FRAMES]
         report.anchor = anchor = min(pair_of[0, anchor_beam] // link.stride, count - 1)
@@ -79,7 +81,8 @@ def network_inputs(
         listed = probed[: list_probed(status[episode], probed, report)]
         of_pairs = (beam_of, taps, pairs[episode], pairing[episode])
         heard, spare = (listed, power_db[episode]), (scratch, slot_of, room)
-        readings = room[: read_nodes(nodes, shape, pair_of, *of_pairs, *heard, belief, link, *spare)]
+        known = (noise_db[episode], memory[POWER_DB], belief, link)
+        readings = room[: read_nodes(nodes, shape, pair_of, *of_pairs, *heard, *known, *spare)]
         summarise(nodes, shape, places, readings, link, report)
         if report.heard:
             link.floor_db = drift_floor(link.floor_db, report.weakest_db, report.far_db > -np.inf)
@@ -90,6 +93,9 @@ def network_inputs(
         _describe_nodes(nodes, report, belief, memory, own, own_details)
         evidence.describe_paths(link, report, sums, memory[CEILING], own_details)
         evidence.place_path(nodes[anchor], link, report, belief, sums, own_details, of_layouts[episode])
+        long_memory.follow_main_path(shape, places, link, report, own_details, of_layouts[episode])
+        long_memory.describe_peaks(report, memory, own_details)
+        long_memory.describe_cells(nodes, readings, report, memory, own_details)
         _remember_pairs(pair_of, *heard, report.weakest_db, now, pairs[episode])
 
         describe_link(
@@ -109,6 +115,24 @@ def network_inputs(
         grids = (pools[episode], grid[episode], grid_v[episode, 0])
         _fill_grids(nodes, shape, places, link, report, count, belief, *grids)
     return shared, context, pools, place, grid, details, layout, grid_v
+
+
+@lean_kernel
+def _count_from(power_db: np.ndarray, link: np.record, memory: np.ndarray, pairs: np.ndarray) -> None:
+    """Every power kept so far is a guess. Move them to the strongest of power_db[beam], if any is heard."""
+    change_db = -np.inf
+    for beam_db in power_db:
+        change_db = beam_db - link.latest_db if beam_db - link.latest_db > change_db else change_db
+    if change_db == -np.inf:
+        return
+    link.latest_db = link.recent_db = link.peak_db = link.latest_db + change_db
+    link.near_db = link.path_db = link.main_db = link.latest_db
+    link.floor_db += change_db
+    for node in range(memory.shape[1]):
+        memory[POWER_DB, node], memory[PEAK_DB, node], memory[CELL_DB, node] = link.floor_db, -np.inf, -np.inf
+    for node in range(len(pairs)):
+        for pair in pairs[node]:
+            pair.power_db = link.floor_db
 
 
 @lean_kernel
@@ -155,7 +179,7 @@ def _take_readings(
         node, own = reading.node, features[reading.node]
         known_db = memory[POWER_DB, node]
         details[node].ue_share, power_db = reading.ue_share, min(known_db, report.weakest_db)
-        own.heard = 1 if reading.heard else -1
+        own.heard, details[node].rise = 1 if reading.heard else -1, 2 * reading.rise / reading.pairs
         if reading.heard:
             power_db, relative_db = reading.power_db, reading.power_db - report.top_db
             own.amplitude = math.exp(0.5 * NEPERS_PER_DB * relative_db)

@@ -7,16 +7,23 @@ import numpy as np
 from beamtrack.support.jit import lean_kernel
 from beamtrack.support.records import record
 
-PAIR = record(np.float32, "power_db", frame=np.int32)
-"""The latest reading of a pair."""
+PAIR = record(np.float32, "power_db", "rise", frame=np.int32)
+"""The latest reading of a pair, and how it had risen, from -1 to 1."""
 
-LEVEL, STRONGEST, FRESH, OWN_LEVEL, SERVED, BESIDE_STRONGEST = range(PAIR_FEATURES := 6)
+LEVEL, STRONGEST, FRESH, OWN_LEVEL, SERVED, BESIDE_STRONGEST, STALE, RISING = range(PAIR_FEATURES := 8)
 """The rows of features[:, ue_beam]."""
 
-PAIRING_OUTPUTS = PAIR_FEATURES + 3
-"""A node's weight for each feature, then factors that multiply those of the node of a user's beam."""
+BEST_CHANCE, GAIN_CHANCE = range(PAIR_FEATURES, SCRATCH_ROWS := PAIR_FEATURES + 2)
+"""The rows that follow: the chance that a beam is the node's best, and that it hides the node's gain.
 
-_FADE_DB, _OWN_FADE_DB, _OLDEST_FRAMES = 0.3, 1.0, 60
+They differ where it matters most. If the served node has something better, the likeliest beam is not it.
+"""
+
+PAIR_WEIGHTS = PAIR_FEATURES + 4
+PAIRING_OUTPUTS = 2 * PAIR_WEIGHTS
+"""For each chance, a node's weight of each feature, then factors that multiply those of the beam's node."""
+
+_FADE_DB, _OWN_FADE_DB, _OLDEST_FRAMES, _RISE_FRAMES = 0.3, 1.0, 60, 8
 
 
 @lean_kernel
@@ -27,7 +34,7 @@ def describe_pairs(
     ue_beams, best_db, own_best_db, own_reference_db = pairs.shape[1], -np.inf, -np.inf, 0.0
     now = link.frame
     for ue in range(ue_beams):
-        near_db, youngest = -np.inf, _OLDEST_FRAMES
+        near_db, youngest, rising = -np.inf, _OLDEST_FRAMES, 0.0
         for other in taps[node]:
             if other < len(pairs):
                 age = min(now - pairs[other, ue].frame, _OLDEST_FRAMES)
@@ -35,6 +42,8 @@ def describe_pairs(
                     max(near_db, pairs[other, ue].power_db - _FADE_DB * age),
                     min(youngest, age),
                 )
+                rising = max(rising, pairs[other, ue].rise * (1 - age / _RISE_FRAMES) * (age < _RISE_FRAMES))
+        features[STALE, ue], features[RISING, ue] = 3 * youngest / (20 + youngest), 3 * rising
         features[LEVEL, ue], features[FRESH, ue], best_db = near_db, 4 / (4 + youngest), max(best_db, near_db)
         own = pairs[node, ue]
         if own.power_db - _OWN_FADE_DB * (now - own.frame) > own_best_db:
@@ -61,23 +70,26 @@ def ue_chances(
     link: np.record,
     scratch: np.ndarray,
 ) -> None:
-    """Fill the last row of scratch[feature + 1, ue_beam] with the chance that each is best for this node.
+    """Fill scratch[row, ue_beam] with the features and both chances of this node.
 
     pairing[node, output] is the network's.
     """
-    chances, first_ue, top, total = scratch[PAIR_FEATURES], nodes[node].first_ue, -np.inf, 0.0
-    if len(chances) == 1:
-        chances[0] = 1
+    ue_beams, first_ue = scratch.shape[1], nodes[node].first_ue
+    if ue_beams == 1:
+        scratch[BEST_CHANCE, 0] = scratch[GAIN_CHANCE, 0] = 1
         return
     describe_pairs(taps, pairs, node, link, scratch)
-    for ue in range(len(chances)):
-        logit = 0.0 if beam_of[node, ue] >= 0 else -np.inf
-        for output in range(PAIRING_OUTPUTS):
-            factor = scratch[output, ue] if output < PAIR_FEATURES else pairing[first_ue + ue, output]
-            logit += pairing[node, output] * factor
-        chances[ue], top = logit, max(top, logit)
-    for ue in range(len(chances)):
-        chances[ue] = math.exp(max(chances[ue] - top, -30.0)) * (beam_of[node, ue] >= 0)
-        total += chances[ue]
-    for ue in range(len(chances)):
-        chances[ue] /= total
+    for row in (BEST_CHANCE, GAIN_CHANCE):
+        first, top, total = (row - BEST_CHANCE) * PAIR_WEIGHTS, -np.inf, 0.0
+        for ue in range(ue_beams):
+            logit = 0.0 if beam_of[node, ue] >= 0 else -np.inf
+            for feature in range(PAIR_FEATURES):
+                logit += pairing[node, first + feature] * scratch[feature, ue]
+            for output in range(first + PAIR_FEATURES, first + PAIR_WEIGHTS):
+                logit += pairing[node, output] * pairing[first_ue + ue, output]
+            scratch[row, ue], top = logit, max(top, logit)
+        for ue in range(ue_beams):
+            scratch[row, ue] = math.exp(max(scratch[row, ue] - top, -30.0)) * (beam_of[node, ue] >= 0)
+            total += scratch[row, ue]
+        for ue in range(ue_beams):
+            scratch[row, ue] /= total

@@ -14,7 +14,7 @@ from beamtrack.support.records import record
 from beamtrack.trackers.belief.features import AGE_FRAMES
 from beamtrack.trackers.belief.graph import WINDOW_REACH, Kind, node_count, steps_apart
 from beamtrack.trackers.belief.outputs import BELIEF, DOUBT, GAIN, REGRET
-from beamtrack.trackers.belief.pairs import PAIR_FEATURES, ue_chances
+from beamtrack.trackers.belief.pairs import BEST_CHANCE, GAIN_CHANCE, SCRATCH_ROWS, ue_chances
 from beamtrack.trackers.belief.serving import first_largest
 
 _USUAL_BUDGET, _FULL_CONTRAST_DB, _CURIOSITY_FRAMES = 4, 20.0, 20
@@ -50,7 +50,7 @@ def buy_probes(
     probe = np.full((episodes, max(min(beams // 2, _LARGEST_BURST), budget)), -1)
     acquire, taken, aims = np.zeros(episodes, np.bool_), np.zeros(beams, np.bool_), np.zeros(4, _AIM)
     values = np.zeros(len(nodes), np.float32)
-    scratch = np.zeros((PAIR_FEATURES + 1, beam_of.shape[1]), np.float32)
+    scratch = np.zeros((SCRATCH_ROWS, beam_of.shape[1]), np.float32)
     for episode in range(episodes):
         link, rule, credit = links[episode], rules[episode % len(rules)], credits[episode]
         stride, width_u, now = link.stride, float(width[episode, 0]), link.frame
@@ -70,12 +70,13 @@ def buy_probes(
                 break
             ue_chances(nodes, beam_of, taps, pairs[episode], pairing[episode], node, link, scratch)
             own_beams = beam_of[node * stride + stride // 2]
-            ue, left = _next_ue(own_beams, scratch[PAIR_FEATURES], pairs[episode], node, now, taken, rule)
+            _mix_chances(chances[episode], node, aimed, rule, scratch)
+            ue, left = _next_ue(own_beams, scratch[BEST_CHANCE], pairs[episode], node, now, taken, rule)
             probe[episode, bought], taken[own_beams[ue]], bought = own_beams[ue], True, bought + 1
             kept = value[node] * rule.ue_retry * left**rule.ue_retry_slope if left > 0 else -1.0
             shadow = rule.pair_shadow_width if aimed else rule.shadow_width
             reach = (shadow * width_u, shadow * link.width_v)
-            _cast_shadow(nodes, shape, places, node, *reach, scratch[PAIR_FEATURES, ue], value)
+            _cast_shadow(nodes, shape, places, node, *reach, scratch[BEST_CHANCE, ue], value)
             value[node] = kept
         for slot in range(bought):
             taken[probe[episode, slot]] = False
@@ -194,6 +195,16 @@ def _most_valuable(value: np.ndarray, aims: np.ndarray, rule: np.record) -> tupl
             aims[slot].value = 0
             aims[slot ^ 1].value *= 1 + rule.partner_value
     return node, worth, aimed
+
+
+@lean_kernel
+def _mix_chances(chances: np.ndarray, node: int, aimed: bool, rule: np.record, scratch: np.ndarray) -> None:
+    """Move scratch[`BEST_CHANCE`, ue_beam] towards the other chance, as far as the probe is a search."""
+    if scratch.shape[1] > 1:
+        search = rule.ue_search * chances[GAIN, node]
+        share = search / (search + chances[BELIEF, node] + rule.ue_aim * aimed + 1e-12)
+        for ue in range(scratch.shape[1]):
+            scratch[BEST_CHANCE, ue] += share * (scratch[GAIN_CHANCE, ue] - scratch[BEST_CHANCE, ue])
 
 
 @lean_kernel

@@ -8,12 +8,19 @@ from beamtrack.radio.feedback import Status
 from beamtrack.support.jit import lean_kernel
 from beamtrack.support.records import record
 from beamtrack.trackers.belief.graph import Kind, steps_apart
-from beamtrack.trackers.belief.pairs import PAIR_FEATURES, ue_chances
+from beamtrack.trackers.belief.link_features import squash
+from beamtrack.trackers.belief.pairs import BEST_CHANCE, ue_chances
 
-READING = record(np.float32, "power_db", "ue_share", node=np.int32, heard=np.int32, near=np.int32)
-"""A wide beam's power is raised by the gain that it lacks. Not `heard` means reported as weaker."""
+READING = record(
+    np.float32, "power_db", "ue_share", "rise", "pairs", node=np.int32, heard=np.int32, near=np.int32
+)
+"""A wide beam's power is raised by the gain that it lacks. Not `heard` means reported as weaker.
+
+`rise` is summed over the `pairs` that the node had a part in.
+"""
 
 _MOST_WEIGHED_PAIRS = 256  # Of a fuller report, every pair of a node counts alike.
+_ABOVE_NOISE_DB, _HALF_RISE_DB = 3.0, 8.0
 
 
 @lean_kernel
@@ -41,13 +48,18 @@ def read_nodes(
     pairing: np.ndarray,
     probed: np.ndarray,
     power_db: np.ndarray,
+    noise_db: float,
+    known_db: np.ndarray,
     belief: np.ndarray,
     link: np.record,
     scratch: np.ndarray,
     slot_of: np.ndarray,
     readings: np.ndarray,
 ) -> int:
-    """Fill readings[slot] with the strongest power that each node had a part in. Returns how many."""
+    """Fill readings[slot] with the strongest power that each node had a part in. Returns how many.
+
+    known_db[node] and belief[node] are from before the report.
+    """
     count, ue_beams, wide_db = 0, beam_of.shape[1], 10 * math.log10(shape.wide_u * shape.wide_v)
     for beam in probed:
         node, ue, ue_share = pair_of[0, beam], pair_of[1, beam], 1 / ue_beams
@@ -56,19 +68,34 @@ def read_nodes(
         node = node // link.stride if link.stride > 1 else node
         if ue_beams > 1 and len(probed) <= _MOST_WEIGHED_PAIRS:
             ue_chances(nodes, beam_of, taps, pairs, pairing, node, link, scratch)
-            ue_share = scratch[PAIR_FEATURES, ue]
+            ue_share = 1.0 if power_db[beam] > known_db[node] else scratch[BEST_CHANCE, ue]
         read_db = power_db[beam] + wide_db * (nodes[node].kind == Kind.WIDE)
+        if ue_beams > 1:
+            pairs[node, ue].rise = rise = _rise(power_db[beam], pairs[node, ue].power_db, noise_db)
+        else:
+            rise = _rise(read_db, known_db[node], noise_db)
         for end in range(1 + (ue_beams > 1)):
             own = nodes[node].first_ue + ue if end else node
             if slot_of[own] >= count or readings[slot_of[own]].node != own:
                 new = readings[count]
                 new.node, new.heard, new.ue_share, new.power_db = own, False, 0, -np.inf
+                new.rise = new.pairs = 0
                 slot_of[own], count = count, count + 1
             reading = readings[slot_of[own]]
             reading.ue_share = min(reading.ue_share + (2 * math.sqrt(belief[node]) if end else ue_share), 1)
+            reading.rise, reading.pairs = reading.rise + rise, reading.pairs + 1
             if read_db > reading.power_db:  # A beam that was reported as weaker has NaN.
                 reading.heard, reading.power_db = True, read_db
     return count
+
+
+@lean_kernel
+def _rise(power_db: float, before_db: float, noise_db: float) -> float:
+    """From -1 to 1. What lies in the noise counts as one level."""
+    if math.isnan(power_db):
+        return 0.0
+    least_db = -np.inf if math.isnan(noise_db) else noise_db + _ABOVE_NOISE_DB
+    return squash(max(power_db, least_db) - max(before_db, least_db), _HALF_RISE_DB)
 
 
 @lean_kernel

@@ -40,6 +40,8 @@ class Rule(NamedTuple):
         ue_stale_frames: A pair that was probed this many frames ago counts half, among a node's pairs.
         ue_retry: A probed node keeps this share of its value...
         ue_retry_slope: ...times the chance of the user's other beams to this power.
+        ue_search: This times a node's gain, against its belief, is how far its probe is a search...
+        ue_aim: ...with this added to the belief of the nodes on both sides of the peak.
         handover_frames: Another cell's expected lead counts for this many frames against a handover's cost.
         handover_odds: Its best beam must also have this many times the belief of the serving cell's.
         loyalty: The beam that was left last needs this share more belief to be served again.
@@ -70,6 +72,8 @@ class Rule(NamedTuple):
     ue_stale_frames: float = 0.0
     ue_retry: float = 1.0
     ue_retry_slope: float = 1.0
+    ue_search: float = 0.0
+    ue_aim: float = 0.0
     handover_frames: float = 1.0
     handover_odds: float = 1.0
     loyalty: float = 0.0

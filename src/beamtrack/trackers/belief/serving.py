@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from beamtrack.radio.conditions import ASSUMED_SNR_DB
 from beamtrack.radio.feedback import NEPERS_PER_DB
 from beamtrack.support.jit import kernel, lean_kernel
 from beamtrack.trackers.belief.graph import node_count
 from beamtrack.trackers.belief.outputs import BELIEF, LEAD, LEAD_SCALE_DB, NEAR_BEST
-from beamtrack.trackers.belief.pairs import PAIR_FEATURES, ue_chances
+from beamtrack.trackers.belief.pairs import BEST_CHANCE, SCRATCH_ROWS, ue_chances
 
-_LIKELY_SNR_DB = 20.0  # Where the noise is not known.
 _LEAST_RANKED_BELIEF = 2e-3  # The pairs of a less likely node share its belief evenly.
 
 
@@ -37,11 +37,11 @@ def serve_beams(
     episodes, ue_beams = len(links), beam_of.shape[1]
     serve, confidence = np.zeros(episodes, np.int64), np.zeros(episodes)
     scores = np.zeros((episodes, pair_of.shape[1]), np.float32)
-    scratch = np.zeros((PAIR_FEATURES + 1, ue_beams), np.float32)
+    scratch = np.zeros((SCRATCH_ROWS, ue_beams), np.float32)
     for episode in range(episodes):
         link, rule, belief = links[episode], rules[episode % len(rules)], chances[episode, BELIEF]
         count, stride = node_count(len(nodes), link.stride), link.stride
-        snr_db = _LIKELY_SNR_DB if math.isnan(noise_db[episode]) else link.recent_db - noise_db[episode]
+        snr_db = ASSUMED_SNR_DB if math.isnan(noise_db[episode]) else link.recent_db - noise_db[episode]
         cost_db = handover_frames * math.log1p(math.exp(NEPERS_PER_DB * min(snr_db, 100.0))) / NEPERS_PER_DB
         present = min(pair_of[0, served[episode]] // stride, count - 1)
         top = _best_node(nodes, belief[:count], logits[episode], link, present, cost_db, rule)
@@ -54,9 +54,9 @@ def serve_beams(
                 ue_chances(*of_pairs, node, link, scratch)
                 for ue in range(ue_beams):
                     if beam_of[node, ue] >= 0:
-                        scores[episode, beam_of[node, ue]] = belief[node] * scratch[PAIR_FEATURES, ue]
+                        scores[episode, beam_of[node, ue]] = belief[node] * scratch[BEST_CHANCE, ue]
                 if node == top:
-                    serve[episode] = beam_of[top, first_largest(scratch[PAIR_FEATURES])]
+                    serve[episode] = beam_of[top, first_largest(scratch[BEST_CHANCE])]
     return serve, scores, confidence
 
 
@@ -85,9 +85,7 @@ def _best_node(
                 best = other if belief[other] > belief[best] else best
             elif lead_db > most_db and belief[other] > rule.handover_odds * belief[top]:
                 best, most_db = other, lead_db
-        first = cell.first_ue
-        while first < len(belief) and nodes[first].first == cell.first:
-            first += 1
+        first = cell.end
     return best
 
 

@@ -8,13 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from beamtrack.radio.codebook import Codebook
+from beamtrack.radio.conditions import Conditions
 from beamtrack.simulation.scenario import open_scenario
 from beamtrack.support.errors import InputError
-from beamtrack.training.batches import TrainingBatch, batch_size, private_seed
+from beamtrack.training.batches import TrainingBatch, batch_size, plays_of, private_seed
 from beamtrack.training.curriculum.families import FAMILIES, Family
-from beamtrack.training.curriculum.interruptions import interrupt
+from beamtrack.training.curriculum.interruptions import FINE_STEPS, interrupt, logged_unevenly
 from beamtrack.training.curriculum.modes import draw_conditions
 from beamtrack.training.curriculum.radios import OWN_NOISE
+from beamtrack.training.curriculum.receivers import spoil
 from beamtrack.training.curriculum.worlds import Changes, pick, standing
 
 _VALIDATION_BATCHES, _MOST_VALIDATION_FRAMES = 40, 128
@@ -67,7 +69,8 @@ class Curriculum:
         seed = private_seed(self._seed, f"{'validation' if validation else 'batch'} {number}")
         random = np.random.default_rng(seed)
         radio, noisy = family.radio(random), random.random() < family.play.noisy_share
-        changes: Changes = {"array": {}} | _timing(family, validation, random)
+        steps = FINE_STEPS if random.random() < family.play.uneven_share else 1
+        changes: Changes = {"array": {}} | _timing(family, steps, validation, random)
         if not noisy and random.random() < family.play.own_noise_share:
             changes |= OWN_NOISE
         for part in (*family.parts, radio.changes):
@@ -75,31 +78,36 @@ class Curriculum:
         if random.random() < family.play.standing_share:
             changes |= standing(random)
         scenario = open_scenario(family.scenario, changes, radio.panel)
-        episodes = scenario.take(0, self._episodes(scenario.codebook, validation), seed)
+        codebook = radio.told(scenario.codebook)
+        conditions = draw_conditions(family.play, codebook, self._same_frame, random)
+        episodes = scenario.take(0, self._episodes(codebook, conditions, validation), seed)
 
         # Each episode gets its own SNR, by moving it above a common noise power.
         snr_db = random.triangular(_SNR_DB[0], family.play.likeliest_snr_db, _SNR_DB[1], len(episodes))
         power_db = episodes.power_db + (snr_db - episodes.median_best_db)[:, None, None].astype(np.float32)
+        if random.random() < family.play.flawed_share:
+            spoil(power_db, random)
+        if steps > 1:
+            power_db = logged_unevenly(power_db, random)
+            episodes = episodes.with_powers(power_db, frame_period_s=steps * episodes.frame_period_s)
         interrupt(power_db, snr_db, random)
-        codebook = radio.told(scenario.codebook)
-        conditions = draw_conditions(family.play, codebook, self._same_frame, random)
         return TrainingBatch(
             replace(episodes, power_db=power_db, codebook=codebook, snr_db=None),
             replace(conditions, noise_db=0.0 if noisy else None, seed=seed),
         )
 
-    def _episodes(self, codebook: Codebook, validation: bool) -> int:
+    def _episodes(self, codebook: Codebook, conditions: Conditions, validation: bool) -> int:
         if validation:
             return batch_size(codebook.beams) // 2
         if self._played_twice:
-            return batch_size(codebook.beams // (codebook.layout.ue_beam.max() + 1)) // 2
+            return batch_size(codebook.beams // (codebook.layout.ue_beam.max() + 1)) // plays_of(conditions)
         return batch_size(codebook.beams)
 
 
-def _timing(family: Family, validation: bool, random: np.random.Generator) -> Changes:
+def _timing(family: Family, steps: int, validation: bool, random: np.random.Generator) -> Changes:
     period_ms, frames = family.play.usual_period_ms, pick(random, family.play.frames)
     if random.random() < 0.35:
         period_ms *= 20 ** random.random() ** 0.8 / 10
     if validation:
         frames = min(frames, _MOST_VALIDATION_FRAMES)
-    return {"frame_period_ms": period_ms, "duration_s": frames * period_ms / 1000}
+    return {"frame_period_ms": period_ms / steps, "duration_s": frames * period_ms / 1000}

@@ -19,6 +19,8 @@ class Play(NamedTuple):
         noisy_share: With added noise, whose power trackers are told.
         own_noise_share: Of the others, those with a floor and jitter, of which trackers are not told.
         sparse_share: With probes only in every second to eighth frame.
+        uneven_share: With frames that were logged at uneven times.
+        flawed_share: With beams that fail and a receiver that saturates.
     """
 
     budgets: tuple[int, ...]
@@ -31,6 +33,8 @@ class Play(NamedTuple):
     same_frame_share: float = 0.08
     set_b_share: float = 0.03
     sparse_share: float = 0.04
+    uneven_share: float = 0.0
+    flawed_share: float = 0.0
 
 
 def draw_conditions(

@@ -105,12 +105,12 @@ def testbed(random: np.random.Generator) -> Radio:
         "array.beams": beams,
         "array.sector_deg": sector_deg,
         "array.pattern": "patch",
-        "array.phase_bits": int(random.integers(2, 7)),
-        "array.gain_error_db": [0, 2],
-        "array.phase_error_deg": [5, 50],
-        "array.ripple_db": [0, pick(random, (0.3, 0.5, 0.9))],
-        "array.jitter_db": [0.02, pick(random, (0.15, 0.3, 0.3, 0.7))],
-        "array.floor_db": [0, 18],
+        "array.phase_bits": pick(random, (2, 3, 3, 4, 4, 5, 6)),
+        "array.gain_error_db": [0, 3],
+        "array.phase_error_deg": [5, 60],
+        "array.ripple_db": [0, pick(random, (0.2, 0.4, 0.4, 0.8))],
+        "array.jitter_db": [0.02, pick(random, (0.1, 0.2, 0.3, 0.6))],
+        "array.floor_db": [0, pick(random, (12, 20))],
     }
     if random.random() < 0.15:
         changes |= {"route.kind": "drive", "route.speed_m_s": [0, 8], "route.distance_m": [12, 50]}

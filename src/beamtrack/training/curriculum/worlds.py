@@ -27,7 +27,7 @@ ON_FOOT = {
     "route.turn_radius_m": [2, 60],
     "world.long_blockage.length_m": [5, 50],
 }
-_CELLS_CENTRE_M = 70.0  # Along the first station's broadside, where the routes of `handover` lie.
+_CELLS_CENTRE_M = (45, 70, 70)  # Along the first station's broadside.
 
 
 def pick(random: np.random.Generator, options: Sequence[_Option] | Mapping[_Option, float]) -> _Option:
@@ -74,7 +74,8 @@ def smooth_walls(random: np.random.Generator) -> Changes:
     """Mirrors and sharp shadows with no diffuse paths, as a ray tracer gives.
 
     Reflections last, as along a street, or are weaker and brief, as across a square. Those off near walls
-    are hardly later than the direct path, so they make it fade.
+    are hardly later than the direct path, so they make it fade. Those off walls beyond the user leave the
+    mast near the direct path, but arrive from behind.
     """
     lasting = {"count": 10, "loss_db": [1, 18], "share": [0.3, 0.85], "length_m": [15, 200]}
     brief = {"count": 16, "loss_db": [3, 26], "share": [0.15, 0.6], "length_m": [2, 50]}
@@ -85,8 +86,9 @@ def smooth_walls(random: np.random.Generator) -> Changes:
         "length_m": [15, 200],
         "distance_m": [2, 50],
     }
+    beyond = lasting | {"count": 8, "loss_db": [0, 10], "distance_m": [40, 160], "bearing_deg": [-50, 50]}
     edge_m = pick(random, ([0.02, 0.3], [0.02, 0.3], [0.2, 3]))
-    walls = pick(random, (lasting, brief, near))
+    walls = pick(random, (lasting, brief, brief, near, near, beyond))
     return {
         "world": {
             "shadowing_db": [0, 2],
@@ -108,12 +110,24 @@ def city(random: np.random.Generator) -> Changes:
     """Cars and walkers between smooth walls, who also pass close by the mast."""
     driving = {"route.speed_m_s": [3, 17], "route.turn_radius_m": [8, 1000]}
     near = {"route.distance_m": [12, 120], "route.sector_deg": 150}
-    return smooth_walls(random) | near | (driving if random.random() < 0.8 else ON_FOOT)
+    # At a grazing angle the road reflects nearly all, so each cell fades deeply and at its own pace.
+    ground = {"world.ground_loss_db": pick(random, ([0.5, 6], [1, 16]))}
+    return smooth_walls(random) | ground | near | (driving if random.random() < 0.8 else ON_FOOT)
 
 
 def town(random: np.random.Generator) -> Changes:
     """The scenario's own surroundings, or as often those of `city`."""
     return city(random) if random.random() < 0.5 else {}
+
+
+def roadside(random: np.random.Generator) -> Changes:
+    """Most of the time, strong echoes from the road and the car itself, which make the one path fade."""
+    echoes = {
+        "world.ground_loss_db": [2, 20],
+        "world.halo_loss_db": [4, 24],
+        "world.clusters.spread_deg": [0, 3],
+    }
+    return echoes if random.random() < 0.5 else {}
 
 
 def macro_cell(random: np.random.Generator) -> Changes:
@@ -161,11 +175,18 @@ def other_cells(random: np.random.Generator) -> Changes:
         step_deg = 360 / max(cells, 3)
         sectors = [mast | {"facing_deg": step_deg * cell} for cell in range(1, cells)]
         return ROUND_THE_MAST | {"station": mast, "other_stations": sectors}
-    stations = []
+    stations, centre_m = [], pick(random, _CELLS_CENTRE_M)
     for cell in range(1, cells):
         facing_deg = 360 * (cell + random.uniform(-0.3, 0.3)) / cells
-        place_m = _CELLS_CENTRE_M - random.uniform(40, 120) * np.exp(1j * np.radians(facing_deg))
-        position_m = [*([along - 25, along + 25] for along in (place_m.real, place_m.imag)), [5, 20]]
+        place_m = centre_m - centre_m * random.uniform(0.6, 1.7) * np.exp(1j * np.radians(facing_deg))
+        position_m = [
+            *([along - centre_m / 3, along + centre_m / 3] for along in (place_m.real, place_m.imag)),
+            [5, 20],
+        ]
         facing = [facing_deg - 45, facing_deg + 45]
         stations.append({"position_m": position_m, "facing_deg": facing, "tilt_deg": tilt_deg})
-    return {"other_stations": stations, "route.distance_m": [25, 120], "route.sector_deg": 90}
+    return {
+        "other_stations": stations,
+        "route.distance_m": [0.5 * centre_m, 1.6 * centre_m],
+        "route.sector_deg": 80,
+    }
