@@ -12,8 +12,8 @@ from beamtrack.formats.codebooks.reading import Beams, KnownArray, read_beams
 from beamtrack.radio import streams
 from beamtrack.radio.arrays import even_u, planar_weights
 from beamtrack.radio.codebook import Codebook
-from beamtrack.radio.feedback import NEPERS_PER_DB
 from beamtrack.radio.limits import MAX_ELEMENTS
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.simulation.spans import CountOrGrid, DirectionRange, ElementName, Grid, Span, draw
 from beamtrack.support.errors import InputError
 from beamtrack.support.settings import settings

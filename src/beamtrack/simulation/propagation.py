@@ -12,7 +12,7 @@ import numpy as np
 
 from beamtrack.radio import streams
 from beamtrack.radio.directions import Direction
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.simulation.fields import gaussian_field, patches, smooth_step
 from beamtrack.simulation.spans import draw, draw_angle, draw_length
 from beamtrack.simulation.surroundings import Blockage, Reflectors, Scatterers, Surroundings

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from beamtrack.protocol.interface import Frame, Setup, State
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.support.jit import kernel, lean_kernel
 from beamtrack.support.settings import NonNegative, Positive, Share, settings
 from beamtrack.trackers.common.comb import lay_combs, local_count

@@ -8,12 +8,14 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from beamtrack.episodes import Episodes
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.trackers.belief.graph import Kind, graph_of, taps_of
 from beamtrack.trackers.common.lobes import measure_lobes
 from beamtrack.training.batches import label_power_db
 
 UNKNOWN_DB = -300.0
+LEAST_USEFUL_DB = -25.0
+"""A cell or a pair that is further below the best counts as this."""
 _LASTING_FRAMES, _LASTING_REACH, _LEAD_FRAMES = 2, 3, 14
 
 
@@ -54,7 +56,7 @@ def label_nodes(episodes: Episodes, noise_db: np.ndarray, stride: np.ndarray) ->
     sharpness = 14 / (-(relative_db * known).sum(dim=2, keepdim=True) / recorded).clamp(1, 14)
 
     of_cells = [useful_db[..., first:end].amax(dim=2) for first, end in cell_spans(episodes)]
-    cell_db = torch.stack(of_cells, dim=2).clamp(min=-25)
+    cell_db = torch.stack(of_cells, dim=2).clamp(min=LEAST_USEFUL_DB)
     coming_db = torch.cat([cell_db, cell_db[:, -1:].expand(-1, _LEAD_FRAMES - 1, -1)], dim=1)
     prospect_db, audible = coming_db.unfold(1, _LEAD_FRAMES, 1).mean(dim=3), (snr_db[..., 0] / 3).sigmoid()
     lasting_db = _lasting_db(episodes, useful_db)

@@ -8,14 +8,14 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, huber_loss
 
 from beamtrack.metrics import NEAR_DB
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.trackers.belief import outputs
 from beamtrack.trackers.belief.graph import Graph, Kind
 from beamtrack.trackers.belief.pairs import PAIR_FEATURES, PAIR_WEIGHTS
-from beamtrack.training.belief_labels import UNKNOWN_DB, Labels
+from beamtrack.training.belief_labels import LEAST_USEFUL_DB, UNKNOWN_DB, Labels
 
 _GAIN_SCALE_DB, _DOUBT_SCALE, _SHUT_OUT = 25.0, 4.0, -1e4
-_LEAST_USEFUL_DB, _LEAD_ERROR_DB = -25.0, 4.0
+_LEAD_ERROR_DB = 4.0
 
 
 class Served(NamedTuple):
@@ -59,7 +59,7 @@ def _gain(lead_db: Tensor) -> Tensor:
 def _wrong_ue_db(truth: Labels, served: Served) -> Tensor:
     """[episode, frame, 1] What the served pair lacks of its node's best, where that can be heard."""
     node_db = truth.best_db[..., None] + truth.relative_db.gather(2, served.node)
-    lack_db = (node_db - served.power_db).nan_to_num(0).clamp(0, -_LEAST_USEFUL_DB)
+    lack_db = (node_db - served.power_db).nan_to_num(0).clamp(0, -LEAST_USEFUL_DB)
     return lack_db * truth.audible[..., None] * truth.known.gather(2, served.node)
 
 

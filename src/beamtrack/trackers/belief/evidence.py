@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.support.jit import lean_kernel
 from beamtrack.trackers.belief.graph import PLANE_WINDOW, ROW_WINDOW, Kind, steps_apart
 from beamtrack.trackers.belief.link_features import squash

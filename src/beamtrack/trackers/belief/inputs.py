@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.support.jit import kernel, lean_kernel
 from beamtrack.trackers.belief import evidence, long_memory
 from beamtrack.trackers.belief import features as names

@@ -72,21 +72,26 @@ def describe_cells(
     nodes: np.ndarray, readings: np.ndarray, report: np.record, memory: np.ndarray, details: np.ndarray
 ) -> None:
     """Tell every node how its cell's readings have risen, and how its cell compares with the serving one."""
-    first, serving = 0, nodes[report.anchor].first
+    first, serving, several = 0, nodes[report.anchor].first, nodes[0].end < len(nodes)
     while first < len(details):
-        end, best_db, rise, count = min(nodes[first].end, len(details)), np.float32(-np.inf), 0.0, 1
-        for node in range(first, min(nodes[first].first_ue, end)):
-            best_db = max(best_db, memory[POWER_DB, node] - _CELL_FADE_DB * memory[AGE_FRAMES, node])
-        known_db = memory[CELL_DB, first]
-        memory[CELL_DB, first] = (
-            known_db + _CELL_STEP * (best_db - known_db) if known_db > -np.inf else best_db
-        )
+        end, rise, count = min(nodes[first].end, len(details)), 0.0, 1
+        if several:
+            _follow_cell(first, nodes[first].first_ue, memory)
         for reading in readings:
             if first <= reading.node < end and nodes[reading.node].kind != Kind.UE:
                 rise, count = rise + reading.rise / reading.pairs, count + 1
         for node in range(first, end):
             details[node].cell_rise = 3 * rise / count
         first = end
-    for node in range(len(details) if nodes[0].end < len(nodes) else 0):
+    for node in range(len(details) if several else 0):
         lead_db = memory[CELL_DB, nodes[node].first] - memory[CELL_DB, serving]
         details[node].cell_lead = 2 * squash(lead_db, 5.0)
+
+
+@lean_kernel
+def _follow_cell(first: int, end: int, memory: np.ndarray) -> None:
+    """Move a cell's level towards the best recent power of its station's nodes, `first` to `end`."""
+    best_db, known_db = np.float32(-np.inf), memory[CELL_DB, first]
+    for node in range(first, end):
+        best_db = max(best_db, memory[POWER_DB, node] - _CELL_FADE_DB * memory[AGE_FRAMES, node])
+    memory[CELL_DB, first] = known_db + _CELL_STEP * (best_db - known_db) if known_db > -np.inf else best_db

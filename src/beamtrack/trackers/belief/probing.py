@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.support.jit import kernel, lean_kernel
 from beamtrack.support.records import record
 from beamtrack.trackers.belief.features import AGE_FRAMES

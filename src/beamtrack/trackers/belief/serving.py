@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from beamtrack.radio.conditions import ASSUMED_SNR_DB
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.support.jit import kernel, lean_kernel
 from beamtrack.trackers.belief.graph import node_count
 from beamtrack.trackers.belief.outputs import BELIEF, LEAD, LEAD_SCALE_DB, NEAR_BEST

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from beamtrack.radio.arrays import WIDTH_TIMES_ELEMENTS
-from beamtrack.radio.feedback import NEPERS_PER_DB
+from beamtrack.radio.noise import NEPERS_PER_DB
 from beamtrack.support.jit import fma, kernel, lean_kernel
 from beamtrack.support.records import record
 from beamtrack.trackers.common.geometry import PER_AXIS, offset, squared_apart
